@@ -1,0 +1,1 @@
+"""The outside world: files, brokers, processes, SQLite, HTTP and the command line."""

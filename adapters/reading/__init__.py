@@ -1,0 +1,1 @@
+"""The one reader of records, for fixed files and streams alike."""

@@ -1,0 +1,1 @@
+"""Streams of records that can be resumed from a saved position."""

@@ -1,0 +1,1 @@
+"""The methods. Nothing here touches a socket, the clock, a database or a subprocess."""

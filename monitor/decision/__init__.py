@@ -1,0 +1,1 @@
+"""What pays best: keeping the model, retraining it, or buying labels?"""

@@ -1,0 +1,1 @@
+"""Has the input changed, and how?"""

@@ -1,0 +1,1 @@
+"""What does the change cost in accuracy?"""

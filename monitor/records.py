@@ -1,0 +1,18 @@
+"""A document and what its sender said about it."""
+
+import msgspec
+
+
+class Record(msgspec.Struct, omit_defaults=True, gc=False):
+    """One accepted record. Readers guarantee non-blank, encodable text and finite numbers."""
+
+    text: str
+    id: str | None = None
+    time: float | None = None  # seconds since the epoch
+    label: str | None = None
+    prediction: str | None = None
+    confidence: float | None = None
+    probabilities: dict[str, float] | None = None
+    model: str | None = None
+    score: float | None = None
+    segment: str | None = None

@@ -1,0 +1,1 @@
+"""Fitting classifiers, and judging whether a new one may take over."""
