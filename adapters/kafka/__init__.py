@@ -1,0 +1,1 @@
+"""What the Kafka source and sink share. Importing the settings does not load the client."""

@@ -1,0 +1,115 @@
+"""The config's Kafka sections. They say where a secret is kept, and never hold one."""
+
+import os
+import re
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import AfterValidator, BeforeValidator, Field, field_validator, model_validator
+
+from adapters.settings import ConfigPath, Settings
+from monitor.errors import InputError
+
+
+def _split_commas(value: Any) -> Any:
+    """Kafka's own tools spell a list as one comma-separated string."""
+    return [part.strip() for part in value.split(",")] if isinstance(value, str) else value
+
+
+def _without_repeats(values: list[str]) -> list[str]:
+    return list(dict.fromkeys(values))
+
+
+def _check_server(server: str) -> str:
+    match = re.fullmatch(r"(?:[\w.-]+|\[[0-9A-Fa-f:.]+\])(?::([0-9]{1,5}))?", server)
+    if not match or not 0 < int(match[1] or 9092) < 65536:
+        raise ValueError("must be host:port, with no scheme or credentials")
+    return server
+
+
+def _check_topic(topic: str) -> str:
+    if not re.fullmatch(r"[A-Za-z0-9._-]{1,249}", topic) or topic in (".", ".."):
+        raise ValueError("a topic's name has 1 to 249 letters, digits, dots, dashes or underscores")
+    return topic
+
+
+Server = Annotated[str, AfterValidator(_check_server)]
+TopicName = Annotated[str, AfterValidator(_check_topic)]
+
+
+class Secret(Settings):
+    """Where a password is kept: `{env: NAME}` or `{file: PATH}`."""
+
+    env: str | None = None
+    file: ConfigPath | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _names_one_place(cls, value: Any) -> Any:
+        if not isinstance(value, dict) or (value.get("env") is None) == (value.get("file") is None):
+            raise ValueError("give {env: NAME} or {file: PATH}; the secret itself stays out of the config")
+        return value
+
+    def read(self, setting: str) -> str:
+        """Errors name `setting` and not the place, in case the secret was pasted there by mistake."""
+        if self.file is None:
+            secret, fault = os.environ.get(self.env or "", ""), "environment variable is unset or empty"
+        else:
+            try:
+                secret, fault = self.file.read_text("utf-8-sig").rstrip("\r\n"), "file is empty"
+            except OSError as error:
+                secret, fault = "", f"file cannot be read ({error.strerror})"
+            except UnicodeDecodeError:
+                secret, fault = "", "file is not UTF-8 text"
+        if not secret:
+            raise InputError(f"Kafka setting {setting}: its {fault}")
+        return secret
+
+
+class Tls(Settings):
+    ca_file: ConfigPath | None = None  # by default, the system's authorities
+    cert_file: ConfigPath | None = None  # for brokers that ask for a client certificate
+    key_file: ConfigPath | None = None  # by default, the key is in cert_file
+    key_password: Secret | None = None
+
+    @model_validator(mode="after")
+    def _key_has_certificate(self) -> Self:
+        if self.cert_file is None and (self.key_file or self.key_password):
+            raise ValueError("key_file and key_password need cert_file")
+        return self
+
+
+class Sasl(Settings):
+    mechanism: Literal["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"]
+    username: str = Field(min_length=1)
+    password: Secret
+
+    @field_validator("mechanism", mode="before")
+    @classmethod
+    def _any_case(cls, value: Any) -> Any:
+        return value.upper() if isinstance(value, str) else value
+
+
+class KafkaConnection(Settings):
+    bootstrap_servers: Annotated[list[Server], BeforeValidator(_split_commas), Field(min_length=1)]
+    tls: Tls | Literal[False] = False  # true stands for Tls()
+    sasl: Sasl | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _tls_guards_passwords(cls, value: Any) -> Any:
+        """With SASL, TLS is on unless it is turned off in so many words."""
+        if not isinstance(value, dict):
+            return value
+        tls = value.get("tls")
+        if tls is None:
+            tls = value.get("sasl") is not None
+        return {**value, "tls": Tls() if tls is True else tls}
+
+
+class KafkaSourceSettings(KafkaConnection):
+    topics: Annotated[
+        list[TopicName], BeforeValidator(_split_commas), AfterValidator(_without_repeats), Field(min_length=1)
+    ]
+    group_id: str = Field(default="driftwarden", min_length=1)
+    format: Literal["json", "text"] = "json"
+    start: Literal["earliest", "latest", "group"] = "earliest"  # for a topic with no saved position
