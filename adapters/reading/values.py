@@ -1,0 +1,139 @@
+"""Field values as JSON, CSV and Parquet spell them, turned into the one form that a Record holds.
+
+Each function gives None for a missing value and raises ValueError for a wrong one.
+"""
+
+import math
+import re
+from decimal import Decimal
+from functools import lru_cache
+from typing import Any
+
+from adapters.reading.json_text import load_json
+
+# How R, pandas, SQL dumps and spreadsheets write an empty cell. "None" is left out: it is a common class.
+MISSING = frozenset({"", "NA", "NULL", "null", r"\N", "#N/A", "<NA>"})
+_WHOLE_NUMBER = re.compile(r"(-?\d+)\.0+")
+_DECIMAL_COMMA = re.compile(r"-?(0,\d+|\d+,(\d{1,2}|\d{4,}))([eE][-+]?\d+)?")  # but not 1,234
+_ROUNDING = 1e-6  # a float32 softmax can exceed 1 by a hair
+_LONGEST_CLASS = 1000
+
+
+def name(value: object) -> str | None:
+    """An id, a model or a segment.
+
+    >>> [name(value) for value in (7, 7.0, " 7 ", "7.0", "007", "")]
+    ['7', '7', '7', '7', '007', None]
+    """
+    if isinstance(value, str):
+        text = value.strip()
+        whole = text.endswith("0") and _WHOLE_NUMBER.fullmatch(text)
+        return whole[1] if whole else text or None
+    if isinstance(value, int):
+        return str(value).lower()
+    if isinstance(value, float):
+        return None if math.isnan(value) else str(int(value) if value.is_integer() else value)
+    if isinstance(value, list | dict | bytes):
+        raise ValueError("is not text or a number")
+    return name(str(value))  # Parquet's decimals, dates and UUIDs
+
+
+def class_name(value: object) -> str | None:
+    """A label or a prediction.
+
+    >>> [class_name(value) for value in (1.0, "1", True, "TRUE", "Spam", "NA")]
+    ['1', '1', 'true', 'true', 'Spam', None]
+    """
+    if isinstance(value, (list, dict)):
+        raise ValueError("is not a single class")
+    if isinstance(value, str) and len(value) > _LONGEST_CLASS:
+        raise ValueError(f"is longer than {_LONGEST_CLASS} characters")
+    return _class_name(value)
+
+
+@lru_cache(maxsize=4096, typed=True)
+def _class_name(value: object) -> str | None:
+    text = name(value)
+    if text is None or text in MISSING or text in ("nan", "NaN"):
+        return None
+    return text.lower() if text.lower() in ("true", "false") else text
+
+
+def number(value: object) -> float | None:
+    """Any number, finite or not.
+
+    >>> [number(value) for value in (1, "0.5", "0,5", "50%", "NA")]
+    [1.0, 0.5, 0.5, 0.5, None]
+    """
+    if isinstance(value, bool) or not isinstance(value, (float, int, str, Decimal)):
+        raise ValueError("is not a number")
+    try:
+        return float(value)
+    except (ValueError, OverflowError):
+        text = str(value).strip()
+    if text in MISSING:
+        return None
+    digits = text.removesuffix("%").rstrip()
+    if _DECIMAL_COMMA.fullmatch(digits):
+        digits = digits.replace(",", ".")
+    try:
+        return float(digits) / (100 if text.endswith("%") else 1)
+    except ValueError:
+        raise ValueError("is not a number") from None
+
+
+def score(value: object) -> float | None:
+    result = number(value)
+    if result is not None and math.isinf(result):
+        raise ValueError("is not finite")
+    return None if result is None or math.isnan(result) else result
+
+
+def probability(value: object) -> float | None:
+    if type(value) is float and 0.0 <= value <= 1.0:
+        return value
+    result = number(value)
+    if result is not None and not 0.0 <= result <= 1.0 + _ROUNDING:
+        raise ValueError("is not a number from 0 to 1")
+    return None if result is None else min(result, 1.0)
+
+
+def probabilities(value: object) -> dict[str, float] | None:
+    given = _container(value)
+    if given is None:
+        return None
+    if not isinstance(given, dict):
+        raise ValueError("does not map each class to its probability")
+    result = {}
+    for key, share in given.items():
+        try:
+            checked = None if share is None else probability(share)
+        except ValueError:
+            raise ValueError("holds something other than numbers from 0 to 1") from None
+        if checked is not None:
+            result[class_name(key) or str(key)] = checked
+    return result or None
+
+
+def check_embedding(value: object) -> None:
+    vector = _container(value)
+    try:
+        finite = vector is None or (isinstance(vector, list) and math.isfinite(sum(vector)))
+    except (TypeError, OverflowError):
+        finite = False
+    if not finite:
+        raise ValueError("is not a list of finite numbers")
+
+
+def _container(value: object) -> Any:
+    """A list or a mapping, which a CSV cell holds as JSON or as Python prints it."""
+    if isinstance(value, float) and math.isnan(value):
+        return None
+    if not isinstance(value, str):
+        return value
+    if value.strip() in MISSING:
+        return None
+    try:
+        return load_json((value if '"' in value else value.replace("'", '"')).encode())
+    except (ValueError, RecursionError):
+        raise ValueError("is not valid JSON") from None

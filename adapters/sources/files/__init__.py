@@ -1,0 +1,6 @@
+"""Tailing files through growth, rotation and restarts."""
+
+from adapters.sources.files.listing import matching_files
+from adapters.sources.files.source import FileSource
+
+__all__ = ["FileSource", "matching_files"]

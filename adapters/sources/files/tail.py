@@ -1,0 +1,108 @@
+"""One open file, read only while it still holds what was read from it before."""
+
+import os
+import zlib
+from contextlib import closing, suppress
+
+from adapters.reading.builder import RecordBuilder
+from adapters.reading.content import Content
+from adapters.reading.lines import EDGE_BYTES, Incomplete
+from adapters.reading.options import Format
+from adapters.reading.rejections import Refusal
+from adapters.reading.scanner import Scanner
+from adapters.sources.files.listing import File
+from adapters.sources.files.position import Position
+
+
+class Handle:
+    """The bytes of a file up to `end`."""
+
+    def __init__(self, file: File) -> None:
+        """Raises FileNotFoundError if the path has meanwhile gone to another file."""
+        self._descriptor = os.open(file.path, os.O_RDONLY | os.O_NONBLOCK)
+        if self.stat().st_ino != file.inode:
+            self.close()
+            raise FileNotFoundError(file.path)
+        self.end = file.size
+        self.offset = 0
+        self.disturbed = False
+        self._first = b""
+        self._last = b""
+
+    def read(self, size: int) -> bytes:
+        size = min(size, self.end - self.offset)
+        if size <= 0:
+            return b""
+        # One call fetches the new bytes with those before them, so no truncation can slip in between.
+        overlap = len(self._last)
+        data = os.pread(self._descriptor, overlap + size, self.offset - overlap)
+        if len(data) <= overlap or not data.startswith(self._last):
+            self.disturbed = True
+            raise Incomplete
+        self._first = self._first or data[:EDGE_BYTES]
+        self._last = data[-EDGE_BYTES:]
+        self.offset += len(data) - overlap
+        return data[overlap:]
+
+    def seek(self, offset: int) -> None:
+        self.offset, self._last = offset, b""
+
+    def intact(self) -> bool:
+        return (
+            not self.disturbed
+            and os.pread(self._descriptor, len(self._first), 0) == self._first
+            and os.pread(self._descriptor, len(self._last), self.offset - len(self._last)) == self._last
+        )
+
+    def stat(self) -> os.stat_result:
+        return os.fstat(self._descriptor)
+
+    def close(self) -> None:
+        os.close(self._descriptor)
+
+
+class Tail:
+    def __init__(self, file: File, position: Position, format: Format, builder: RecordBuilder) -> None:
+        self.handle = Handle(file)
+        self.scanner = Scanner(self.handle.read, position.label, format, builder)
+
+    def resume(self, position: Position) -> bool:
+        """Go to the position. False if this file does not hold the content that led up to it."""
+        lines = self.scanner.lines
+        try:
+            if not position.starts(lines.read_head()):
+                return False
+            reached = self.scanner.resume(position.offset, position.line, position.mid_line, self.handle.seek)
+        except Refusal:
+            return position.offset == 0  # reading will meet the damage again, and report it
+        except Incomplete:
+            raise FileNotFoundError from None  # it shrank under our hands; the next scan will tell how
+        return reached and zlib.crc32(lines.tail) == position.tail
+
+    def advanced(self, position: Position) -> Position:
+        lines = self.scanner.lines
+        return position.moved_to(lines.offset, lines.number, self.scanner.mid_line, lines.head, lines.tail)
+
+
+def head_of(file: File, encoding: str) -> bytes:
+    head = b""
+    with closing(Handle(file)) as handle, suppress(Refusal, Incomplete):
+        content = Content(handle.read, encoding)
+        while len(head) < EDGE_BYTES and (data := content.read()):
+            head += data
+    return head[:EDGE_BYTES]
+
+
+def end_of(file: File, position: Position, encoding: str) -> Position:
+    """The position past all of the file, found without parsing it."""
+    size = lines = 0
+    head = tail = b""
+    with closing(Handle(file)) as handle, suppress(Refusal, Incomplete):
+        content = Content(handle.read, encoding)
+        while data := content.read():
+            size += len(data)
+            lines += data.count(b"\n")
+            head += data[: EDGE_BYTES - len(head)]
+            tail = (tail + data[-EDGE_BYTES:])[-EDGE_BYTES:]
+    cut = tail[-1:] not in (b"", b"\n")
+    return position.moved_to(size, lines + cut, "dropped" if cut else None, head, tail)

@@ -1,0 +1,121 @@
+"""The set of followed files: their positions, their open handles, and what has changed since it was saved."""
+
+import time
+from dataclasses import dataclass, field
+from typing import Any
+
+import msgspec
+
+from adapters.reading.builder import RecordBuilder
+from adapters.reading.names import format_of
+from adapters.reading.options import Format, ReadOptions
+from adapters.sources.base import Positions
+from adapters.sources.files.listing import File, name_of
+from adapters.sources.files.position import KEY_PREFIX, Position
+from adapters.sources.files.tail import Tail
+from monitor.errors import InputError
+
+_OPEN_FILES = 64
+
+
+@dataclass(eq=False)
+class Track:
+    """One run of content, under whatever name and inode it has now."""
+
+    serial: int
+    position: Position
+    file: File | None = None  # as the last scan found it
+    seen: float = field(default_factory=time.monotonic)  # when a scan first found it so
+    draining: bool = False  # it has no name any more, but its open handle has more to give
+
+
+class Tracks:
+    def __init__(self, options: ReadOptions, saved: Positions) -> None:
+        self.options = options
+        self.by_serial: dict[int, Track] = {}
+        self._builder = RecordBuilder(options)
+        self._open: dict[Track, Tail] = {}  # least recently used first
+        self._changed: set[int] = set()
+        try:
+            for key, value in saved.items():
+                if key.startswith(KEY_PREFIX) and value is not None:
+                    serial = int(key.removeprefix(KEY_PREFIX))
+                    self.by_serial[serial] = Track(serial, msgspec.convert(value, Position))
+        except (ValueError, msgspec.ValidationError) as error:
+            raise InputError(f"a saved file position cannot be read: {error}") from None
+        self.by_serial = dict(sorted(self.by_serial.items()))
+        self._last_serial = max(self.by_serial, default=0)
+
+    def all(self) -> list[Track]:
+        """In reading order."""
+        return list(self.by_serial.values())
+
+    def add(self, position: Position, file: File) -> Track:
+        self._last_serial += 1
+        track = self.by_serial[self._last_serial] = Track(self._last_serial, position, file)
+        self._changed.add(track.serial)
+        return track
+
+    def update(self, track: Track, position: Position | None = None, **changes: Any) -> None:
+        position = msgspec.structs.replace(position or track.position, **changes)
+        if position != track.position:
+            track.position = position
+            self._changed.add(track.serial)
+
+    def forget(self, track: Track) -> None:
+        self.close(track)
+        del self.by_serial[track.serial]
+        self._changed.add(track.serial)
+
+    @property
+    def unsaved(self) -> bool:
+        return bool(self._changed)
+
+    def take_changes(self) -> Positions:
+        changed, self._changed = self._changed, set()
+        return {
+            f"{KEY_PREFIX}{serial}": msgspec.to_builtins(track.position) if track else None
+            for serial in sorted(changed)
+            for track in [self.by_serial.get(serial)]
+        }
+
+    def format_of(self, name: str) -> Format | None:
+        format = self.options.format or format_of(name_of(name))
+        return None if format == "parquet" else format
+
+    def open_tail(self, track: Track) -> Tail | None:
+        return self._open.get(track)
+
+    def attach(self, track: Track, file: File) -> Tail | None:
+        """Open `file` at the track's position, if it holds the track's content. May raise OSError."""
+        tail = self._open.get(track)
+        if not (tail and tail.handle.stat().st_ino == file.inode and tail.handle.intact()):
+            tail = self._tail_at(file, track.position)
+            if tail is None:
+                return None
+            self.close(track)
+        self._open.pop(track, None)
+        self._open[track] = tail
+        if len(self._open) > _OPEN_FILES:
+            self.close(next(iter(self._open)))
+        return tail
+
+    def holds(self, file: File, position: Position) -> bool:
+        tail = self._tail_at(file, position)
+        if tail:
+            tail.handle.close()
+        return tail is not None
+
+    def close(self, track: Track) -> None:
+        if tail := self._open.pop(track, None):
+            tail.handle.close()
+
+    def _tail_at(self, file: File, position: Position) -> Tail | None:
+        tail = Tail(file, position, self.format_of(position.name) or "lines", self._builder)
+        resumed = False
+        try:
+            resumed = tail.resume(position)
+        finally:
+            if not resumed:
+                tail.handle.close()
+        return tail if resumed else None
