@@ -4,7 +4,15 @@ import os
 import re
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BeforeValidator, Field, field_validator, model_validator
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    SerializerFunctionWrapHandler,
+    field_serializer,
+    field_validator,
+    model_validator,
+)
 
 from adapters.settings import ConfigPath, Settings
 from monitor.errors import InputError
@@ -91,7 +99,7 @@ class Sasl(Settings):
 
 class KafkaConnection(Settings):
     bootstrap_servers: Annotated[list[Server], BeforeValidator(_split_commas), Field(min_length=1)]
-    tls: Tls | Literal[False] = False  # true stands for Tls()
+    tls: Tls | None = None  # also spelled true or false
     sasl: Sasl | None = None
 
     @model_validator(mode="before")
@@ -103,7 +111,14 @@ class KafkaConnection(Settings):
         tls = value.get("tls")
         if tls is None:
             tls = value.get("sasl") is not None
-        return {**value, "tls": Tls() if tls is True else tls}
+        if isinstance(tls, bool):
+            tls = Tls() if tls else None
+        return {**value, "tls": tls}
+
+    @field_serializer("tls", mode="wrap")
+    def _off_is_false(self, tls: Tls | None, dump: SerializerFunctionWrapHandler) -> Any:
+        """Null would read back as the default, which may be on."""
+        return dump(tls) if tls else False
 
 
 class KafkaSourceSettings(KafkaConnection):
