@@ -1,17 +1,12 @@
-"""The merge and the splitting of batches, without a broker."""
+"""The merge, without a broker."""
 
-import struct
-
-import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from kafka.record.memory_records import MemoryRecordsBuilder
-from kafka.record.util import calc_crc32c
 
 from adapters.kafka.connection import Partition
 from adapters.kafka.settings import KafkaSourceSettings
 from adapters.sources.kafka import intake
-from adapters.sources.kafka.fetching import Reply, split
+from adapters.sources.kafka.fetching import Reply
 from adapters.sources.kafka.merge import Chunk, Lane, take
 from adapters.sources.kafka.positions import Position
 
@@ -92,39 +87,3 @@ def test_a_gap_at_the_end_of_a_partition_stops_blocking(monkeypatch):
     monkeypatch.setattr(intake, "DRY_SECONDS", -1)
     filler._accept(Reply(lane, end=5, dry=True))
     assert (lane.behind, lane.fetched) == (False, START)
-
-
-def batch_of(*headers, magic=2):
-    builder = MemoryRecordsBuilder(magic=magic, compression_type=0, batch_size=10_000)
-    for header in headers:
-        builder.append(5, None, b"private words", [(header, b"")] if header else [])
-    builder.close()
-    return bytearray(builder.buffer())
-
-
-def read_batches(data):
-    lane = new_lane(0, 0)
-    for chunk in split(lane.partition, START, bytes(data), []):
-        lane.push(chunk)
-    return take_from([lane], 100)
-
-
-@pytest.mark.parametrize("magic", [0, 1, 2])
-def test_every_message_format_is_read_and_a_partial_batch_is_left(magic):
-    data = batch_of(None, None, magic=magic)
-    taken = read_batches(data + data[:20])
-    assert (order(taken), taken.positions[Partition("topic", 0)].offset) == ([(0, 0), (0, 1)], 2)
-
-
-def test_a_wrong_checksum_stops_reading():
-    with pytest.raises(ConnectionError, match="topic/0 is corrupt"):
-        read_batches(batch_of(None).replace(b"private", b"damaged"))
-
-
-def test_a_batch_that_cannot_be_decoded_counts_as_lost(caplog):
-    data = batch_of(None, "header", None).replace(b"header", b"\xffeader")
-    struct.pack_into(">I", data, 17, calc_crc32c(bytes(data[21:])))
-    taken = read_batches(data)
-    assert (order(taken), taken.lost, taken.positions[Partition("topic", 0)].offset) == ([(0, 0)], 2, 3)
-    assert "offsets 0 to 2 cannot be decoded" in caplog.text
-    assert "private" not in caplog.text

@@ -47,6 +47,15 @@ def test_compressed_batches(broker, open_source, codec):
     assert Reading(open_source(broker.source_config(topic), once=True)).to_end().texts == texts(300)
 
 
+def test_the_broker_s_append_time_is_used_where_the_topic_keeps_it(broker, open_source):
+    topic = broker.create_topic(config={"message.timestamp.type": "LogAppendTime"})
+    broker.produce(topic, documents(2), timestamps=[EPOCH_MS, 2 * EPOCH_MS // 3])
+    with KafkaConsumer(topic, bootstrap_servers=broker.address(), auto_offset_reset="earliest") as consumer:
+        appended = [next(consumer).timestamp / 1000 for _ in range(2)]
+    reading = Reading(open_source(broker.source_config(topic), once=True)).to_end()
+    assert [record.time for record in reading.records] == appended
+
+
 def test_plain_text(broker, open_source):
     topic = broker.create_topic()
     values = ["très bien", '{"text": "left as it is"}', "two\nlines"]

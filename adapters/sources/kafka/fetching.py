@@ -1,26 +1,21 @@
-"""One round of fetches, and the committed messages in what comes back."""
+"""One round of fetches, from every leader at once."""
 
-import logging
-from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from itertools import groupby
 from typing import Any, NamedTuple
 
 from kafka import errors
 from kafka.protocol.consumer import FetchRequest
-from kafka.record import MemoryRecords
 
 from adapters.kafka.brokers import Brokers, raise_for
-from adapters.kafka.connection import NO_EPOCH, READ_COMMITTED, Partition, Routes, by_leader
-from adapters.sources.kafka.merge import Chunk, Lane, Message
+from adapters.kafka.connection import READ_COMMITTED, Partition, Routes, by_leader
+from adapters.sources.kafka.batches import split
+from adapters.sources.kafka.merge import Chunk, Lane
 from adapters.sources.kafka.positions import Position
-
-log = logging.getLogger(__name__)
 
 RESPONSE_BYTES = 8 << 20
 FETCH_SECONDS = 30.0
 BACKLOG_WAIT_MS = 500
-CHUNK_OVERHEAD_BYTES = 600
 
 
 class Reply(NamedTuple):
@@ -32,8 +27,8 @@ class Reply(NamedTuple):
     dry: bool = False  # nothing came, though the response had room
 
 
-def fetch(brokers: Brokers, routes: Routes, lanes: list[Lane], share: int) -> list[Reply]:
-    """Ask for about `share` bytes of each lane."""
+def fetch(brokers: Brokers, routes: Routes, lanes: list[Lane], share: int, *, once: bool) -> list[Reply]:
+    """Ask for about `share` bytes of each lane. With `once`, nothing past a lane's end is kept."""
     # Only the first partition with data may exceed its share, so the emptiest go first.
     wanted = {lane.partition: lane for lane in sorted(lanes, key=lambda lane: (not lane.empty, lane.size))}
     requests = {
@@ -49,7 +44,7 @@ def fetch(brokers: Brokers, routes: Routes, lanes: list[Lane], share: int) -> li
             for answer in topic.partitions:
                 lane = wanted[Partition(topic.topic or names[topic.topic_id], answer.partition_index)]
                 served = served or bool(answer.records)
-                replies.append(_reply(lane, answer, dry=not served))
+                replies.append(_reply(lane, answer, lane.end if once else None, dry=not served))
     return replies
 
 
@@ -81,7 +76,7 @@ def _request(routes: Routes, lanes: list[Lane], share: int) -> Any:
     )
 
 
-def _reply(lane: Lane, answer: Any, *, dry: bool) -> Reply:
+def _reply(lane: Lane, answer: Any, stop: int | None, *, dry: bool) -> Reply:
     if answer.error_code == errors.OffsetOutOfRangeError.errno:
         return Reply(lane, out_of_range=True)
     raise_for(answer.error_code, f"read {lane.partition}")
@@ -89,44 +84,7 @@ def _reply(lane: Lane, answer: Any, *, dry: bool) -> Reply:
     if shared and shared.end_offset >= 0:
         diverged = Position(min(shared.end_offset, lane.fetched.offset), shared.epoch, lane.fetched.topic_id)
         return Reply(lane, answer.last_stable_offset, diverged=diverged)
-    chunks = split(lane.partition, lane.fetched, answer.records or b"", answer.aborted_transactions or [])
+    chunks = split(
+        lane.partition, lane.fetched, answer.records or b"", answer.aborted_transactions or [], stop
+    )
     return Reply(lane, answer.last_stable_offset, list(chunks), dry=dry)
-
-
-def split(partition: Partition, start: Position, data: bytes, aborted: list[Any]) -> Iterator[Chunk]:
-    """A chunk for each whole batch. Transaction markers and aborted batches only move the position."""
-    upcoming = deque(sorted((entry.first_offset, entry.producer_id) for entry in aborted))
-    aborting: set[int] = set()
-    for batch in MemoryRecords(data):
-        if not batch.validate_crc():
-            raise ConnectionError(f"Kafka partition {partition} is corrupt at or after offset {start.offset}")
-        if batch.magic < 2:  # written before Kafka 0.11, with no offset range in its header
-            messages = [(record.offset, record.timestamp or -1, record.value) for record in batch]
-            after = Position(messages[-1][0] + 1, NO_EPOCH, start.topic_id)
-            yield Chunk(
-                after, messages, len(messages), sum(len(value or b"") + 200 for *_, value in messages)
-            )
-            continue
-        while upcoming and upcoming[0][0] <= batch.last_offset:
-            aborting.add(upcoming.popleft()[1])
-        after = Position(batch.next_offset, batch.leader_epoch, start.topic_id)
-        if batch.is_control_batch:
-            if any(marker.abort for marker in batch):
-                aborting.discard(batch.producer_id)
-            yield Chunk(after, size=CHUNK_OVERHEAD_BYTES)
-        elif aborting and batch.is_transactional and batch.producer_id in aborting:
-            yield Chunk(after, size=CHUNK_OVERHEAD_BYTES)
-        else:
-            size = batch.size_in_bytes + CHUNK_OVERHEAD_BYTES
-            yield Chunk(after, _decode(partition, batch), batch.records_count, size)
-
-
-def _decode(partition: Partition, batch: Any) -> Iterator[Message]:
-    try:
-        for record in batch:
-            yield record.offset, record.timestamp, record.value
-    except Exception as error:  # each codec has its own; the checksum held, so fetching again would not help
-        log.warning(
-            "Kafka partition %s: messages in offsets %d to %d cannot be decoded (%s) and count as lost",
-            *(partition, batch.base_offset, batch.last_offset, type(error).__name__),
-        )

@@ -144,7 +144,7 @@ class Intake:
             self._changed.wait_for(self._hungry, REST_SECONDS)
             lanes = [self._lanes[p] for p in self._routes if self._lanes[p].behind or not self._once]
             wanted = [lane for lane in lanes if self._has_room(lane)]
-        replies = fetch(self.brokers, self._routes, wanted, self._share)
+        replies = fetch(self.brokers, self._routes, wanted, self._share, once=self._once)
         strays = [reply.lane.partition for reply in replies if reply.out_of_range]
         starts = list_offsets(self.brokers, self._routes, strays, EARLIEST)
         ends = list_offsets(self.brokers, self._routes, strays, LATEST, committed=False)
@@ -167,9 +167,6 @@ class Intake:
         if not self._once:
             lane.end = max(reply.end, lane.fetched.offset)
         for chunk in reply.chunks:
-            if self._once and chunk.after.offset > lane.end:  # an end always lies between batches
-                lane.end = min(lane.end, lane.fetched.offset)
-                break
             lane.push(chunk)
         # Compaction on older brokers can leave a gap at the very end, which no fetch ever crosses.
         if not (reply.dry and lane.behind):

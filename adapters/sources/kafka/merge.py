@@ -14,7 +14,7 @@ Entry = tuple[int, float, Partition, Message]  # sorts by the lane's clock, then
 
 
 class Chunk(NamedTuple):
-    """A stretch of a partition: a batch of messages, or with none, a move to another position."""
+    """A stretch of a partition: some messages, or with none, a move to another position."""
 
     after: Position
     messages: Iterable[Message] = ()  # decoded only when reached, so buffers stay compressed
@@ -75,7 +75,10 @@ class Lane:
             self._rank(messages, start, horizon)
 
     def report(self, taken: Taken) -> None:
-        self.position = self._after._replace(offset=self.entries[0][3][0]) if self.entries else self._after
+        offset, epoch, topic_id = self._after
+        if self.entries:
+            offset = self.entries[0][3][0]
+        self.position = Position(offset, epoch, topic_id)
         if self.position != self._reported:
             self._reported = taken.positions[self.partition] = self.position
 
