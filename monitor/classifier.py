@@ -1,0 +1,54 @@
+"""The fast classifier as it is served: a linear model that needs only NumPy and SciPy."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from monitor.records import Record
+from monitor.text.features import FeatureSpace, Terms
+
+
+@dataclass(frozen=True, eq=False)
+class Predictions:
+    labels: list[str | None]  # None where an outside model recorded no answer
+    confidence: np.ndarray  # NaN where an outside model recorded none
+
+    @classmethod
+    def recorded(cls, records: Sequence[Record]) -> "Predictions":
+        confidence = np.array([record.confidence for record in records], dtype=np.float64)
+        return cls([record.prediction for record in records], confidence)
+
+
+@dataclass(frozen=True, eq=False)
+class Classifier:
+    classes: list[str]
+    features: FeatureSpace
+    weights: np.ndarray  # feature × class
+    bias: np.ndarray
+
+    def logits(self, terms: Terms) -> np.ndarray:
+        logits: np.ndarray = self.features.project(terms, self.weights) + self.bias
+        return logits
+
+    def probabilities(self, terms: Terms) -> np.ndarray:
+        return softmax(self.logits(terms))
+
+    def predict(self, terms: Terms) -> Predictions:
+        probabilities = self.probabilities(terms)
+        best = probabilities.argmax(axis=1)
+        return Predictions([self.classes[index] for index in best.tolist()], probabilities.max(axis=1))
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    """A classifier and where it came from: the contents of a model bundle."""
+
+    classifier: Classifier
+    trained_on: list[str]  # domain names
+
+
+def softmax(logits: np.ndarray) -> np.ndarray:
+    odds: np.ndarray = np.exp(logits - logits.max(axis=1, keepdims=True), dtype=np.float64)
+    odds /= odds.sum(axis=1, keepdims=True)
+    return odds

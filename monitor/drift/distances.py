@@ -1,0 +1,105 @@
+"""The DistanceNet paper's five distances and the drift paper's KL, computed from sums that merge."""
+
+import operator
+from collections.abc import Callable
+from dataclasses import dataclass, fields
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy import linalg
+
+DISTANCES = ("l2", "cosine", "mmd", "fld", "coral")
+FOURIER_FREQUENCIES = 256
+FISHER_RIDGE = 0.1  # added to the pooled covariance's diagonal, as a share of its mean variance
+
+
+@dataclass(frozen=True, eq=False)
+class GaussianKernel:
+    """exp(-|x - y|² / (2 · bandwidth)), as random Fourier features, so that MMD needs only their sum."""
+
+    bandwidth: float
+    frequencies: np.ndarray
+
+    @classmethod
+    def fit(cls, vectors: np.ndarray, rng: np.random.Generator) -> "GaussianKernel":
+        """Set the bandwidth to half the mean squared distance between two of the vectors."""
+        bandwidth = max(float(vectors.var(axis=0).sum()), 1e-6)
+        frequencies = rng.normal(size=(vectors.shape[1], FOURIER_FREQUENCIES)) / np.sqrt(bandwidth)
+        return cls(bandwidth, frequencies.astype(np.float32))
+
+    def features(self, vectors: np.ndarray) -> np.ndarray:
+        angles = vectors @ self.frequencies
+        features: np.ndarray = np.hstack([np.cos(angles), np.sin(angles)])
+        features *= np.float32(angles.shape[1] ** -0.5)
+        return features
+
+
+@dataclass(frozen=True, eq=False)
+class Moments:
+    """All that the distances need to know about a set of vectors."""
+
+    count: int
+    total: np.ndarray
+    outer: np.ndarray  # the sum of x·xᵀ
+    fourier: np.ndarray  # the sum of the kernel's features
+
+    @classmethod
+    def of(cls, vectors: np.ndarray, features: np.ndarray) -> "Moments":
+        sums = (vectors.sum(axis=0), vectors.T @ vectors, features.sum(axis=0))
+        return cls(len(vectors), *(part.astype(np.float64) for part in sums))
+
+    def __add__(self, other: "Moments") -> "Moments":
+        return self._combine(operator.add, other)
+
+    def __sub__(self, other: "Moments") -> "Moments":
+        return self._combine(operator.sub, other)
+
+    def _combine(self, join: Callable[[Any, Any], Any], other: "Moments") -> "Moments":
+        return Moments(*(join(getattr(self, f.name), getattr(other, f.name)) for f in fields(self)))
+
+    @cached_property
+    def mean(self) -> np.ndarray:
+        return np.asarray(self.total / self.count)
+
+    @cached_property
+    def scatter(self) -> np.ndarray:
+        scatter: np.ndarray = self.outer - np.outer(self.total, self.mean)
+        return scatter
+
+    @cached_property
+    def covariance(self) -> np.ndarray:
+        return np.asarray(self.scatter / max(self.count - 1, 1))
+
+
+def distances(source: Moments, target: Moments) -> np.ndarray:
+    """The five distances, in the order of DISTANCES.
+
+    >>> rng = np.random.default_rng(0)
+    >>> before, same, moved = rng.normal([[[1.0]], [[1.0]], [[1.5]]], size=(3, 500, 4)).astype("f")
+    >>> kernel = GaussianKernel.fit(before, rng)
+    >>> before, same, moved = (Moments.of(x, kernel.features(x)) for x in (before, same, moved))
+    >>> distances(before, same)[0].round(1), distances(before, moved)[0].round(1)
+    (np.float64(0.1), np.float64(1.0))
+    """
+    gap = source.mean - target.mean
+    lengths = np.linalg.norm(source.mean) * np.linalg.norm(target.mean)
+    cosine = max(1 - source.mean @ target.mean / max(lengths, 1e-12), 0.0)
+    mmd = np.square(source.fourier / source.count - target.fourier / target.count).sum()
+    coral = np.square(source.covariance - target.covariance).sum() / (4 * len(gap) ** 2)
+    return np.array([np.linalg.norm(gap), cosine, mmd, _fisher(source, target, gap), coral])
+
+
+def _fisher(source: Moments, target: Moments, gap: np.ndarray) -> float:
+    # The paper's summed scatter would shrink the distance as samples grow, and is singular on small ones.
+    pooled = (source.scatter + target.scatter) / (source.count + target.count - 2)
+    pooled[np.diag_indices_from(pooled)] += FISHER_RIDGE * np.trace(pooled) / len(gap) + 1e-6
+    factor = linalg.cho_factor(pooled.T, overwrite_a=True, check_finite=False)
+    return float(gap @ linalg.cho_solve(factor, gap, check_finite=False))
+
+
+def empirical_kl(source_counts: np.ndarray, target_counts: np.ndarray, floor: float) -> float:
+    """KL(source ‖ target) between two bags of words, in nats, with `floor` added to every word's share."""
+    source, target = (counts / max(counts.sum(), 1) + floor for counts in (source_counts, target_counts))
+    source, target = source / source.sum(), target / target.sum()
+    return float(source @ np.log(source / target))

@@ -1,0 +1,114 @@
+"""What normal input looks like, and how a batch of text is measured against it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy import sparse
+
+from monitor.drift.distances import GaussianKernel, Moments
+from monitor.drift.summary import MAX_NEW_WORDS, TextSummary
+from monitor.drift.surprise import Surprise
+from monitor.errors import InputError
+from monitor.text.vectors import Embedder, EmbeddingTable
+from monitor.text.vocabulary import Vocabulary, regroup
+from monitor.text.words import MAX_WORD_LENGTH, Words, split_words
+
+MIN_DOCUMENTS = 100
+MAX_DOCUMENTS = 12_000  # a larger reference is sampled, which bounds memory and the time to fit
+MAX_TOPIC_DOCUMENTS = 5000
+MIN_SHARED_WORDS = 10
+HELD_OUT_SHARE = 0.3
+VOCABULARY_WORDS = 20_000
+SHARED_BY = 3  # documents that must use a word for it to be known
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    """The reference's own documents, as measured, for drawing unchanged windows from."""
+
+    vectors: np.ndarray
+    word_counts: np.ndarray  # with the next two, a CSR matrix of documents × vocabulary
+    word_indices: np.ndarray
+    row_starts: np.ndarray
+    surprise: np.ndarray  # only of those that the topics never saw
+
+
+@dataclass(frozen=True, eq=False)
+class Reference:
+    vocabulary: Vocabulary
+    table: EmbeddingTable
+    kernel: GaussianKernel
+    surprise: Surprise
+    sample: Sample
+
+    @classmethod
+    def fit(cls, texts: Sequence[str], table: EmbeddingTable, seed: int = 0) -> "Reference":
+        if len(texts) < MIN_DOCUMENTS:
+            raise InputError(f"a reference needs {MIN_DOCUMENTS} documents, and there are {len(texts)}")
+        rng = np.random.default_rng(seed)
+        texts = [texts[index] for index in rng.permutation(len(texts))[:MAX_DOCUMENTS]]
+        words = split_words(texts)
+        vocabulary = Vocabulary.of(words, min_documents=SHARED_BY, max_words=VOCABULARY_WORDS)
+        if len(vocabulary.words) < MIN_SHARED_WORDS:
+            raise InputError(
+                f"the reference's documents share only {len(vocabulary.words)} words, too few to find "
+                "topics in; check that `fields.text` names the field that holds the text"
+            )
+        cut = max(round(len(texts) * HELD_OUT_SHARE), len(texts) - MAX_TOPIC_DOCUMENTS)
+        surprise = Surprise.fit(texts[cut:], texts[:cut], seed)
+
+        indices = vocabulary.indices(words.distinct)
+        # Leave each document out of its own words' frequency, as any later document is.
+        vectors = Embedder(table).document_vectors(words, _idf(vocabulary, own=1)[indices])
+        counts = regroup(words.counts, indices, vocabulary.unknown + 1)
+        counts.sum_duplicates()
+        held_out_surprise = surprise.scores(split_words(texts[:cut]))
+        sample = Sample(vectors, counts.data, counts.indices, counts.indptr, held_out_surprise)
+        return cls(vocabulary, table, GaussianKernel.fit(vectors, rng), surprise, sample)
+
+    def summarise(self, words: Words) -> TextSummary:
+        unknown = self.vocabulary.unknown
+        indices = self.vocabulary.indices(words.distinct)
+        vectors = self._embedder.document_vectors(words, self._word_weights[indices])
+        frequency = words.document_frequency
+        new = np.flatnonzero((indices == unknown) & (frequency > 1))
+        commonest = new[np.argsort(-frequency[new], kind="stable")[:MAX_NEW_WORDS]].tolist()
+        return TextSummary(
+            Moments.of(vectors, self.kernel.features(vectors)),
+            float(self.surprise.scores(words).sum()),
+            np.bincount(indices[words.codes], minlength=unknown + 1),
+            np.bincount(indices, frequency, unknown + 1)[:unknown],
+            {
+                word: int(frequency[code])
+                for code in commonest
+                if len(word := words.distinct[code]) <= MAX_WORD_LENGTH
+            },
+        )
+
+    @cached_property
+    def moments(self) -> Moments:
+        return Moments.of(self.sample.vectors, self.kernel.features(self.sample.vectors))
+
+    @cached_property
+    def counts_by_document(self) -> sparse.csr_array:
+        sample = self.sample
+        shape = (len(sample.vectors), self.vocabulary.unknown + 1)
+        return sparse.csr_array((sample.word_counts, sample.word_indices, sample.row_starts), shape=shape)
+
+    @cached_property
+    def _embedder(self) -> Embedder:
+        return Embedder(self.table)
+
+    @cached_property
+    def _word_weights(self) -> np.ndarray:
+        return _idf(self.vocabulary, own=0)
+
+
+def _idf(vocabulary: Vocabulary, own: int) -> np.ndarray:
+    """Each word's weight, with unknown words weighed like the rarest known ones."""
+    frequency = np.append(vocabulary.document_frequency - own, 0)
+    floor = vocabulary.document_frequency[-1]
+    weights: np.ndarray = np.log((vocabulary.documents + 1 - own) / np.maximum(frequency, floor))
+    return weights.astype(np.float32)

@@ -1,0 +1,94 @@
+"""From a window's signals to its accuracy, and to what a retrain would add."""
+
+from dataclasses import dataclass, fields
+
+import numpy as np
+
+from monitor.classifier import Predictions
+from monitor.harm.judge import Judge
+from monitor.harm.signals import Signals, class_indices, dissent
+from monitor.text.features import Terms
+
+Z_90 = 1.645
+
+
+@dataclass(frozen=True, eq=False)
+class HarmSummary:
+    signals: Signals
+    recoverable_errors: float
+    domain_documents: np.ndarray  # how many documents resemble each archived domain
+
+    def __add__(self, other: "HarmSummary") -> "HarmSummary":
+        return HarmSummary(*(getattr(self, f.name) + getattr(other, f.name) for f in fields(self)))
+
+
+@dataclass(frozen=True)
+class Accuracy:
+    estimate: float
+    low: float
+    high: float
+    basis: str
+
+
+@dataclass(frozen=True)
+class Harm:
+    accuracy: Accuracy
+    baseline: float
+    credible_loss: float  # the fall from the baseline, less what the calibration's own error could explain
+    gain: float  # the accuracy that retraining on the archive would add; it may be negative
+    domain_shares: dict[str, float]
+
+
+@dataclass(frozen=True, eq=False)
+class ConfidenceMap:
+    """A model's stated confidence against how often it is then right."""
+
+    stated: np.ndarray
+    right: np.ndarray
+    unstated: float
+
+    def __call__(self, confidence: np.ndarray) -> np.ndarray:
+        return np.where(np.isnan(confidence), self.unstated, np.interp(confidence, self.stated, self.right))
+
+
+@dataclass(frozen=True, eq=False)
+class Calibration:
+    """What labelled data says about one model. It outlives any change of drift reference."""
+
+    judge: Judge
+    confidence: ConfidenceMap
+    baseline: float  # accuracy on labelled reference documents that the model never saw
+    baseline_documents: int
+    baseline_signals: np.ndarray
+    signal_weights: np.ndarray
+    error_floor: float  # the estimate's standard error on any unfamiliar traffic...
+    error_slope: float  # ...and what each point of estimated change adds to it
+    gain_slope: np.ndarray  # by domain: the real gain for each unit of the judge's dissent...
+    gain_offset: np.ndarray  # ...and for each document
+    basis: str
+
+    def summarise(self, terms: Terms, predictions: Predictions) -> HarmSummary | None:
+        """Of the documents that have a prediction, or None if none has."""
+        answered = np.array([label is not None for label in predictions.labels])
+        if not answered.any():
+            return None
+        judged, domains = (part[answered] for part in self.judge.opinion(terms))
+        predicted = class_indices(predictions, self.judge.classifier.classes)[answered]
+        gains = dissent(predicted, judged) * (domains @ self.gain_slope) + domains @ self.gain_offset
+        signals = Signals.of(predicted, self.confidence(predictions.confidence[answered]), judged)
+        return HarmSummary(signals, float(gains.sum()), domains.sum(axis=0))
+
+    def assess(self, window: HarmSummary) -> Harm:
+        documents = window.signals.documents
+        change = float((window.signals.means() - self.baseline_signals) @ self.signal_weights)
+        estimate = min(max(self.baseline + change, 0.0), 1.0)
+        lasting = self.baseline * (1 - self.baseline) / self.baseline_documents + self.error_floor**2
+        variance = lasting + estimate * (1 - estimate) / documents + (self.error_slope * change) ** 2
+        margin = Z_90 * variance**0.5
+        return Harm(
+            Accuracy(estimate, max(estimate - margin, 0.0), min(estimate + margin, 1.0), self.basis),
+            self.baseline,
+            self.baseline - estimate - Z_90 * lasting**0.5,
+            min(max(window.recoverable_errors / documents, -estimate), 1 - estimate),
+            dict(zip(self.judge.domains, (window.domain_documents / documents).tolist(), strict=True)),
+        )

@@ -1,0 +1,61 @@
+"""Everything that the engine carries from one window to the next, and what jobs do to it."""
+
+from dataclasses import dataclass, field
+
+from monitor.decision.utility import Attempt, Ledger
+from monitor.drift.incidents import Incident, Regime
+from monitor.events import Event, incident_event
+
+LONGEST_BACK_OFF = 1024  # windows
+
+
+@dataclass
+class Refit:
+    """A new reference that is owed, once enough traffic has followed the change."""
+
+    since: int  # the first window after the change
+    documents: int
+
+
+@dataclass
+class Memory:
+    """Plain values, stored as JSON with each window."""
+
+    seq: int = 0  # the last closed window
+    incident: Incident = field(default_factory=Incident)
+    regime: Regime = field(default_factory=Regime)
+    ledger: Ledger = field(default_factory=Ledger)
+    attempt: Attempt | None = None  # what the running job, or the model that it published, is for
+    refit: Refit | None = None
+    failures: int = 0
+    resume_at: int = 0  # no job starts before this window
+
+    def retrain_started(self, attempt: Attempt) -> None:
+        self.attempt = attempt
+        self.ledger.recoverable = 0.0
+
+    def retrain_rejected(self) -> None:
+        self.ledger.futile, self.attempt, self.failures = self.attempt, None, 0
+
+    def job_failed(self) -> None:
+        self.attempt = None
+        self.failures += 1
+        self.resume_at = self.seq + min(2**self.failures, LONGEST_BACK_OFF)
+
+    def model_promoted(self) -> None:
+        """If the traffic that the new model was trained for has drifted, it becomes the new normal."""
+        self.calibration_replaced()
+        if self.incident.evidence > 0:
+            self.refit = Refit(self.regime.since, self.regime.documents)
+
+    def calibration_replaced(self) -> None:
+        self.ledger, self.attempt = Ledger(), None
+        self.failures = self.resume_at = 0
+
+    def reference_replaced(self, version: int) -> list[Event]:
+        """Evidence against the old reference says nothing about the new one."""
+        was_open = self.incident.open
+        self.incident, self.regime, self.refit = Incident(), Regime(), None
+        self.failures = self.resume_at = 0
+        reason = f"Reference version {version} now defines normal text."
+        return [incident_event(self.seq, "closed", reason)] if was_open else []

@@ -1,0 +1,122 @@
+"""DistanceNet-Bandit: train on labelled sources for the sake of an unlabelled target."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse, special
+
+from monitor.archive import HELD_OUT_SHARE, Archive
+from monitor.classifier import Classifier, softmax
+from monitor.records import Record
+from monitor.text.features import FeatureSpace, Terms
+from monitor.training.bandit import SourceBandit
+from monitor.training.linear import feature_space, fit_router, logit_scale
+from monitor.training.network import DistanceNet
+from monitor.training.settings import TrainingSettings
+
+BATCH = 32
+STEPS_PER_PULL = 4
+EPOCHS = 6
+MIN_PULLS, MAX_PULLS = 100, 1500
+VALIDATION_SHARE = 0.06
+MAX_VALIDATION_DOCUMENTS = 1000
+
+
+@dataclass(frozen=True, eq=False)
+class Adapted:
+    classifier: Classifier
+    pulls: dict[str, int]
+    validation_accuracy: float
+
+
+@dataclass(frozen=True, eq=False)
+class _Validation:
+    vectors: sparse.csr_array
+    labels: np.ndarray
+    weights: np.ndarray
+
+    def loss(self, weights: np.ndarray, bias: np.ndarray) -> float:
+        chances = special.log_softmax(self.vectors @ weights + bias, axis=1)
+        return -float(self.weights @ chances[np.arange(len(self.labels)), self.labels])
+
+
+def adapt(
+    archive: Archive,
+    target: Terms,
+    settings: TrainingSettings,
+    labelled_target: Sequence[Record] = (),
+    track: Callable[[range], Iterable[int]] = iter,
+) -> Adapted:
+    """Each pull trains on one source for a few steps, and is rewarded by what that did for the target.
+
+    `labelled_target` measures that. Without it, the sources' own validation documents do, weighted
+    by how much the target resembles each source. The archive's held-out split is never touched.
+    """
+    rng = np.random.default_rng(settings.seed)
+    set_aside = np.zeros_like(archive.held_out)
+    if not labelled_target:
+        # About 50 documents even of a small archive, and no more than is quick to score after every pull.
+        share = np.clip(50 / len(set_aside), VALIDATION_SHARE, 0.2)
+        share = min(share, MAX_VALIDATION_DOCUMENTS / len(set_aside))
+        set_aside = ~archive.held_out & (archive.lots < HELD_OUT_SHARE + share)
+    training = ~archive.held_out & ~set_aside
+    features = feature_space(archive, training)
+    vectors, target_vectors = features.vectors(archive.terms), features.vectors(target)
+    if labelled_target:
+        validation = _target_validation(labelled_target, features, archive.classes)
+    else:
+        router_weights, router_bias = fit_router(archive, features)
+        resemblance = softmax(target_vectors @ router_weights + router_bias).mean(axis=0)
+        # The even share keeps the model good at domains that the traffic may return to.
+        weights = archive.weights(set_aside, resemblance + 1 / len(resemblance))
+        validation = _Validation(vectors[set_aside], archive.label[set_aside], weights)
+
+    sources = {
+        name: _batches(rows, rng)
+        for name in archive.names
+        if len(rows := np.flatnonzero(archive.rows_of(name) & training))
+    }
+    targets = _batches(np.arange(target_vectors.shape[0]), rng)
+    network = DistanceNet(len(features.hashes), len(archive.classes), settings)
+    bandit = SourceBandit(list(sources), settings.seed)
+    pulls = int(np.clip(EPOCHS * training.sum() / (BATCH * STEPS_PER_PULL), MIN_PULLS, MAX_PULLS))
+    weights, bias = network.linear()
+    loss = validation.loss(weights, bias)
+    for pull in track(range(pulls)):
+        source = bandit.pull()
+        for _ in range(STEPS_PER_PULL):
+            rows = next(sources[source])
+            network.step(vectors[rows], archive.label[rows], target_vectors[next(targets)])
+        latest = network.linear()
+        previous_loss, loss = loss, validation.loss(*latest)
+        bandit.reward(source, previous_loss - loss)
+        # Serve an average of recent weights, which does not lean towards the last source pulled.
+        newest_share = min(1.0, 8 / (pull + 1))
+        weights += newest_share * (latest[0] - weights)
+        bias += newest_share * (latest[1] - bias)
+
+    logits = validation.vectors @ weights + bias
+    scale = np.float32(logit_scale(logits, validation.labels))
+    return Adapted(
+        Classifier(archive.classes, features, weights * scale, bias * scale),
+        dict.fromkeys(archive.names, 0) | bandit.pulls,
+        float(validation.weights @ (logits.argmax(axis=1) == validation.labels)),
+    )
+
+
+def _target_validation(records: Sequence[Record], features: FeatureSpace, classes: list[str]) -> _Validation:
+    usable = [record for record in records if record.label in classes]
+    labels = np.array([classes.index(record.label or "") for record in usable])
+    vectors = features.vectors(Terms.of_records(usable))
+    return _Validation(vectors, labels, np.full(len(usable), 1 / len(usable)))
+
+
+def _batches(rows: np.ndarray, rng: np.random.Generator) -> Iterator[np.ndarray]:
+    """Full batches without end, reshuffled at each pass."""
+    waiting = rows[:0]
+    while True:
+        while len(waiting) < BATCH:
+            waiting = np.concatenate([waiting, rng.permutation(rows)])
+        yield waiting[:BATCH]
+        waiting = waiting[BATCH:]

@@ -1,0 +1,66 @@
+"""Linear classifiers fitted in a moment, without torch: the first model, the judge and the router."""
+
+import warnings
+
+import numpy as np
+from scipy import optimize, sparse, special
+
+from monitor.archive import Archive
+from monitor.classifier import Classifier
+from monitor.text.features import FeatureSpace
+
+MAX_WEIGHTS = 4_000_000  # features × classes, which keeps a served model under 16 MB
+_ABSENT_CLASS_BIAS = -10.0
+
+
+def feature_space(archive: Archive, rows: np.ndarray) -> FeatureSpace:
+    outputs = max(len(archive.classes), len(archive.names), 20)
+    return FeatureSpace.of(archive.terms, rows, MAX_WEIGHTS // outputs)
+
+
+def fit_classifier(archive: Archive, rows: np.ndarray) -> Classifier:
+    """Train on the mask `rows`, less the held-out split, which then scales the probabilities."""
+    training = rows & ~archive.held_out
+    features = feature_space(archive, training)
+    vectors = features.vectors(archive.terms)
+    weights, bias = fit_weights(vectors, archive.label, len(archive.classes), training, rows & ~training)
+    return Classifier(archive.classes, features, weights, bias)
+
+
+def fit_router(archive: Archive, features: FeatureSpace) -> tuple[np.ndarray, np.ndarray]:
+    """Weights and bias that tell the archive's domains apart."""
+    vectors = features.vectors(archive.terms)
+    return fit_weights(vectors, archive.domain, len(archive.names), ~archive.held_out, archive.held_out)
+
+
+def fit_weights(
+    vectors: sparse.csr_array, targets: np.ndarray, count: int, training: np.ndarray, scaling: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """A one-against-rest SVM on the mask `training`, scaled to give probabilities on `scaling`."""
+    from sklearn.svm import LinearSVC
+
+    weights = np.zeros((vectors.shape[1], count), np.float32)
+    bias = np.full(count, _ABSENT_CLASS_BIAS, np.float32)
+    seen = np.unique(targets[training])
+    if len(seen) < 2:
+        bias[seen] = 0
+        return weights, bias
+    with warnings.catch_warnings(action="ignore"):  # a last digit of convergence changes no prediction
+        svm = LinearSVC(C=0.7, dual=True, tol=0.05, max_iter=100, random_state=0)
+        svm.fit(vectors[training], targets[training])
+    sides = np.array([[-1.0], [1.0]]) if len(seen) == 2 else np.ones((1, 1))  # two classes share one row
+    weights[:, seen], bias[seen] = (sides * svm.coef_).T, sides[:, 0] * svm.intercept_
+    scaling = scaling & np.isin(targets, seen)
+    scale = np.float32(logit_scale(vectors[scaling] @ weights + bias, targets[scaling]))
+    return weights * scale, bias * scale
+
+
+def logit_scale(logits: np.ndarray, targets: np.ndarray) -> float:
+    """The factor that makes logits into honest probabilities (temperature scaling)."""
+
+    def loss(log_scale: float) -> float:
+        chances = special.log_softmax(logits * np.exp(log_scale), axis=1)[np.arange(len(targets)), targets]
+        # The penalty keeps the scale finite when every document is classified correctly.
+        return float(log_scale**2 / 2 - chances.sum())
+
+    return float(np.exp(optimize.minimize_scalar(loss, bounds=(-3, 4), method="bounded").x))

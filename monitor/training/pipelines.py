@@ -1,0 +1,76 @@
+"""Whole jobs, from labelled records to what goes into service."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from monitor.archive import REFERENCE, Archive
+from monitor.classifier import Model, Predictions
+from monitor.harm.backtest import Trial, calibrate, fit_judge
+from monitor.harm.calibration import Calibration
+from monitor.records import Record
+from monitor.text.features import Terms
+from monitor.training.gate import Contender, GateResult, gate
+from monitor.training.linear import fit_classifier
+from monitor.training.screening import contradicting
+from monitor.training.settings import TrainingSettings
+
+Domains = Mapping[str, Sequence[Record]]
+
+
+@dataclass(frozen=True, eq=False)
+class Calibrated:
+    model: Model | None  # None when the watched model is the user's own
+    calibration: Calibration
+    excluded: list[str]  # domains whose labels contradict the reference
+
+
+@dataclass(frozen=True, eq=False)
+class Retrained:
+    model: Model
+    calibration: Calibration
+    gate: GateResult
+    pulls: dict[str, int]
+
+
+def screened(domains: Domains, trusted: str | None) -> tuple[Archive, list[str]]:
+    """The archive without the domains that contradict the rest, and their names."""
+    archive = Archive.of(domains)
+    if excluded := contradicting(archive, trusted):
+        archive = Archive.of({name: records for name, records in domains.items() if name not in excluded})
+    return archive, excluded
+
+
+def watch(domains: Domains, model: Model | None = None) -> Calibrated:
+    """Calibrate the model that made the reference's predictions, or else `model`, or else a new one."""
+    archive, excluded = screened(domains, REFERENCE)
+    if any(record.prediction is not None for record in domains[REFERENCE]):
+        model, trial = None, Trial.from_records(archive)
+    elif model is None or model.trained_on == [REFERENCE]:
+        model = model or Model(fit_classifier(archive, archive.rows_of(REFERENCE)), [REFERENCE])
+        trial = Trial.cross_validated(archive)
+    else:
+        trial = Trial.of(model.classifier, archive, model.trained_on)
+    return Calibrated(model, calibrate(archive, fit_judge(archive), trial), excluded)
+
+
+def retrain(
+    domains: Domains, target: Sequence[Record], incumbent: Model | None, settings: TrainingSettings
+) -> Retrained:
+    """Train for the target traffic, calibrate the result, and put it to the gate."""
+    from monitor.training.adapt import adapt  # imports torch
+
+    archive, _ = screened(domains, REFERENCE)
+    terms = Terms.of_records(target)
+    adapted = adapt(archive, terms, settings)
+    model = Model(adapted.classifier, archive.names)
+
+    def contender(model: Model | None) -> Contender:
+        if model is None:
+            return Contender(Trial.from_records(archive), Predictions.recorded(target))
+        return Contender(
+            Trial.of(model.classifier, archive, model.trained_on), model.classifier.predict(terms)
+        )
+
+    judge, challenger = fit_judge(archive), contender(model)
+    verdict = gate(archive, judge, terms, contender(incumbent), challenger)
+    return Retrained(model, calibrate(archive, judge, challenger.archive), verdict, adapted.pulls)
