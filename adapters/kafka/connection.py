@@ -3,7 +3,6 @@
 from collections.abc import Iterable
 from contextlib import closing
 from typing import NamedTuple
-from uuid import UUID
 
 from kafka import errors
 from kafka.protocol.consumer import ListOffsetsRequest
@@ -28,7 +27,7 @@ class Partition(NamedTuple):
 class Route(NamedTuple):
     leader: int  # negative while there is none
     leader_epoch: int
-    topic_id: UUID | None  # brokers before 2.8 have none
+    topic_id: str | None  # brokers before 2.8 have none
 
 
 Routes = dict[Partition, Route]
@@ -42,7 +41,9 @@ def find_routes(brokers: Brokers, topics: list[str]) -> Routes:
         raise_for(topic.error_code, f"describe topic {topic.name}")
         for entry in topic.partitions:
             partition = Partition(topic.name, entry.partition_index)
-            routes[partition] = Route(entry.leader_id, entry.leader_epoch, topic.topic_id)
+            routes[partition] = Route(
+                entry.leader_id, entry.leader_epoch, topic.topic_id and str(topic.topic_id)
+            )
     return dict(sorted(routes.items()))
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from itertools import groupby
 from typing import Any, NamedTuple
+from uuid import UUID
 
 from kafka import errors
 from kafka.protocol.consumer import FetchRequest
@@ -42,7 +43,7 @@ def fetch(brokers: Brokers, routes: Routes, lanes: list[Lane], share: int, *, on
         served = False
         for topic in response.responses:
             for answer in topic.partitions:
-                lane = wanted[Partition(topic.topic or names[topic.topic_id], answer.partition_index)]
+                lane = wanted[Partition(topic.topic or names[str(topic.topic_id)], answer.partition_index)]
                 served = served or bool(answer.records)
                 replies.append(_reply(lane, answer, lane.end if once else None, dry=not served))
     return replies
@@ -66,7 +67,9 @@ def _request(routes: Routes, lanes: list[Lane], share: int) -> Any:
         max_bytes=RESPONSE_BYTES,
         isolation_level=READ_COMMITTED,
         topics=[
-            FetchRequest.FetchTopic(topic=topic, topic_id=topic_id, partitions=[entry(lane) for lane in run])
+            FetchRequest.FetchTopic(
+                topic=topic, topic_id=topic_id and UUID(topic_id), partitions=[entry(lane) for lane in run]
+            )
             for (topic, topic_id), run in runs
         ],
         forgotten_topics_data=[],
