@@ -1,9 +1,12 @@
 """Building blocks shared by every section of the config."""
 
+import os
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, ValidationInfo
+from pydantic import AfterValidator, BaseModel, ConfigDict, ValidationInfo, model_validator
+
+from monitor.errors import InputError
 
 
 class Settings(BaseModel):
@@ -29,3 +32,32 @@ def _from_config_folder(path: Path, info: ValidationInfo) -> Path:
 
 
 ConfigPath = Annotated[Path, AfterValidator(_from_config_folder)]
+
+
+class Secret(Settings):
+    """Where a password or token is kept: `{env: NAME}` or `{file: PATH}`."""
+
+    env: str | None = None
+    file: ConfigPath | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _names_one_place(cls, value: Any) -> Any:
+        if not isinstance(value, dict) or (value.get("env") is None) == (value.get("file") is None):
+            raise ValueError("give {env: NAME} or {file: PATH}; the secret itself stays out of the config")
+        return value
+
+    def read(self, setting: str) -> str:
+        """Errors name `setting` and not the place, in case the secret was pasted there by mistake."""
+        if self.file is None:
+            secret, fault = os.environ.get(self.env or "", ""), "environment variable is unset or empty"
+        else:
+            try:
+                secret, fault = self.file.read_text("utf-8-sig").rstrip("\r\n"), "file is empty"
+            except OSError as error:
+                secret, fault = "", f"file cannot be read ({error.strerror})"
+            except UnicodeDecodeError:
+                secret, fault = "", "file is not UTF-8 text"
+        if not secret:
+            raise InputError(f"setting {setting}: its {fault}")
+        return secret

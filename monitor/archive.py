@@ -34,9 +34,10 @@ class Archive:
     domain: np.ndarray  # for each row, an index into `names`
     label: np.ndarray  # for each row, an index into `classes`
     lots: np.ndarray
+    held_out: np.ndarray
 
     @classmethod
-    def of(cls, domains: Mapping[str, Sequence[Record]]) -> "Archive":
+    def of(cls, domains: Mapping[str, Sequence[Record]], held_out_share: float = HELD_OUT_SHARE) -> "Archive":
         """Every record must have a label."""
         rng = np.random.default_rng(0)
         most = MAX_DOCUMENTS // len(domains)
@@ -48,11 +49,7 @@ class Archive:
         classes, label = np.unique(np.array([r.label for r in records], dtype=object), return_inverse=True)
         domain = np.repeat(np.arange(len(samples)), [len(sample) for sample in samples])
         lots = np.array([lot(record.text) for record in records])
-        return cls(list(domains), classes.tolist(), records, domain, label, lots)
-
-    @cached_property
-    def held_out(self) -> np.ndarray:
-        return self.lots < HELD_OUT_SHARE
+        return cls(list(domains), classes.tolist(), records, domain, label, lots, lots < held_out_share)
 
     @cached_property
     def terms(self) -> Terms:

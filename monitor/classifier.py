@@ -1,5 +1,6 @@
 """The fast classifier as it is served: a linear model that needs only NumPy and SciPy."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -18,6 +19,17 @@ class Predictions:
     def recorded(cls, records: Sequence[Record]) -> "Predictions":
         confidence = np.array([record.confidence for record in records], dtype=np.float64)
         return cls([record.prediction for record in records], confidence)
+
+    def lines(self, records: Sequence[Record]) -> list[dict[str, object]]:
+        """One JSON object for each of the records that were predicted."""
+        return [
+            {
+                "id": record.id,
+                "prediction": label,
+                "confidence": None if math.isnan(chance) else round(chance, 6),
+            }
+            for record, label, chance in zip(records, self.labels, self.confidence.tolist(), strict=True)
+        ]
 
 
 @dataclass(frozen=True, eq=False)

@@ -43,6 +43,9 @@ class Service:
     reference_version: int = 1
     model_version: int | None = None
 
+    def predict(self, records: Sequence[Record]) -> Predictions:
+        return self.model.predict(Terms.of_records(records)) if self.model else Predictions.recorded(records)
+
     def score(self, records: Sequence[Record]) -> tuple[Summary, Predictions]:
         words = split_words([record.text for record in records])
         harm, new_classes = None, set[str | None]()

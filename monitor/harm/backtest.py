@@ -11,7 +11,7 @@ from monitor.classifier import Classifier, Predictions
 from monitor.harm.calibration import Calibration, ConfidenceMap
 from monitor.harm.judge import Judge
 from monitor.harm.signals import Signals, class_indices, dissent
-from monitor.training.linear import fit_classifier, fit_router
+from monitor.training.linear import fit_classifier, fit_weights
 
 FOLDS = 4
 MIN_BACKTEST_DOCUMENTS = 20
@@ -58,7 +58,9 @@ class Trial:
 
 def fit_judge(archive: Archive) -> Judge:
     classifier = fit_classifier(archive, archive.rows_of(*archive.names))
-    return Judge(classifier, archive.names, *fit_router(archive, classifier.features))
+    vectors = classifier.features.vectors(archive.terms)
+    router = fit_weights(vectors, archive.domain, len(archive.names), ~archive.held_out, archive.held_out)
+    return Judge(classifier, archive.names, *router)
 
 
 def calibrate(archive: Archive, judge: Judge, trial: Trial) -> Calibration:

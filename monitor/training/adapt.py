@@ -6,12 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse, special
 
-from monitor.archive import HELD_OUT_SHARE, Archive
+from monitor.archive import Archive
 from monitor.classifier import Classifier, softmax
 from monitor.records import Record
 from monitor.text.features import FeatureSpace, Terms
 from monitor.training.bandit import SourceBandit
-from monitor.training.linear import feature_space, fit_router, logit_scale
+from monitor.training.linear import feature_space, fit_weights, logit_scale
 from monitor.training.network import DistanceNet
 from monitor.training.settings import TrainingSettings
 
@@ -19,7 +19,7 @@ BATCH = 32
 STEPS_PER_PULL = 4
 EPOCHS = 6
 MIN_PULLS, MAX_PULLS = 100, 1500
-VALIDATION_SHARE = 0.06
+VALIDATION_SHARE = 0.08
 MAX_VALIDATION_DOCUMENTS = 1000
 
 
@@ -56,17 +56,21 @@ def adapt(
     rng = np.random.default_rng(settings.seed)
     set_aside = np.zeros_like(archive.held_out)
     if not labelled_target:
-        # About 50 documents even of a small archive, and no more than is quick to score after every pull.
-        share = np.clip(50 / len(set_aside), VALIDATION_SHARE, 0.2)
-        share = min(share, MAX_VALIDATION_DOCUMENTS / len(set_aside))
-        set_aside = ~archive.held_out & (archive.lots < HELD_OUT_SHARE + share)
+        # The lots just past the held-out split, so that copies of a text stay together.
+        lots = np.sort(archive.lots[~archive.held_out])
+        count = np.clip(
+            round(VALIDATION_SHARE * len(lots)), min(50, len(lots) // 5), MAX_VALIDATION_DOCUMENTS
+        )
+        set_aside = ~archive.held_out & (archive.lots <= lots[count])
     training = ~archive.held_out & ~set_aside
     features = feature_space(archive, training)
     vectors, target_vectors = features.vectors(archive.terms), features.vectors(target)
     if labelled_target:
         validation = _target_validation(labelled_target, features, archive.classes)
     else:
-        router_weights, router_bias = fit_router(archive, features)
+        router_weights, router_bias = fit_weights(
+            vectors, archive.domain, len(archive.names), training, set_aside
+        )
         resemblance = softmax(target_vectors @ router_weights + router_bias).mean(axis=0)
         # The even share keeps the model good at domains that the traffic may return to.
         weights = archive.weights(set_aside, resemblance + 1 / len(resemblance))

@@ -27,12 +27,6 @@ def fit_classifier(archive: Archive, rows: np.ndarray) -> Classifier:
     return Classifier(archive.classes, features, weights, bias)
 
 
-def fit_router(archive: Archive, features: FeatureSpace) -> tuple[np.ndarray, np.ndarray]:
-    """Weights and bias that tell the archive's domains apart."""
-    vectors = features.vectors(archive.terms)
-    return fit_weights(vectors, archive.domain, len(archive.names), ~archive.held_out, archive.held_out)
-
-
 def fit_weights(
     vectors: sparse.csr_array, targets: np.ndarray, count: int, training: np.ndarray, scaling: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:

@@ -1,10 +1,12 @@
 """Whole jobs, from labelled records to what goes into service."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from monitor.archive import REFERENCE, Archive
 from monitor.classifier import Model, Predictions
+from monitor.errors import InputError
 from monitor.harm.backtest import Trial, calibrate, fit_judge
 from monitor.harm.calibration import Calibration
 from monitor.records import Record
@@ -14,7 +16,13 @@ from monitor.training.linear import fit_classifier
 from monitor.training.screening import contradicting
 from monitor.training.settings import TrainingSettings
 
+if TYPE_CHECKING:
+    from monitor.training.adapt import Adapted
+
 Domains = Mapping[str, Sequence[Record]]
+
+MAX_TARGET_DOCUMENTS = 20_000
+_VALIDATION = ".validation"  # no source's name has a dot
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,17 +40,17 @@ class Retrained:
     pulls: dict[str, int]
 
 
-def screened(domains: Domains, trusted: str | None) -> tuple[Archive, list[str]]:
-    """The archive without the domains that contradict the rest, and their names."""
+def _screened(domains: Domains) -> tuple[Archive, list[str]]:
+    """The archive without the domains that contradict the reference, and their names."""
     archive = Archive.of(domains)
-    if excluded := contradicting(archive, trusted):
+    if excluded := contradicting(archive, REFERENCE):
         archive = Archive.of({name: records for name, records in domains.items() if name not in excluded})
     return archive, excluded
 
 
 def watch(domains: Domains, model: Model | None = None) -> Calibrated:
     """Calibrate the model that made the reference's predictions, or else `model`, or else a new one."""
-    archive, excluded = screened(domains, REFERENCE)
+    archive, excluded = _screened(domains)
     if any(record.prediction is not None for record in domains[REFERENCE]):
         model, trial = None, Trial.from_records(archive)
     elif model is None or model.trained_on == [REFERENCE]:
@@ -59,7 +67,7 @@ def retrain(
     """Train for the target traffic, calibrate the result, and put it to the gate."""
     from monitor.training.adapt import adapt  # imports torch
 
-    archive, _ = screened(domains, REFERENCE)
+    archive, _ = _screened(domains)
     terms = Terms.of_records(target)
     adapted = adapt(archive, terms, settings)
     model = Model(adapted.classifier, archive.names)
@@ -74,3 +82,22 @@ def retrain(
     judge, challenger = fit_judge(archive), contender(model)
     verdict = gate(archive, judge, terms, contender(incumbent), challenger)
     return Retrained(model, calibrate(archive, judge, challenger.archive), verdict, adapted.pulls)
+
+
+def train_on_sources(
+    sources: Domains,
+    target: Sequence[Record],
+    labelled_target: Sequence[Record],
+    settings: TrainingSettings,
+    track: Callable[[range], Iterable[int]],
+) -> tuple["Adapted", list[str]]:
+    """Train with no gate to follow, so nothing is held out. Also names the sources that were left out."""
+    from monitor.training.adapt import adapt  # imports torch
+
+    witnesses = {**sources, _VALIDATION: labelled_target} if labelled_target else sources
+    excluded = contradicting(Archive.of(witnesses, 0), _VALIDATION if labelled_target else None)
+    if len(excluded) == len(sources):
+        raise InputError("the validation labels contradict every source's; are its classes swapped?")
+    archive = Archive.of({name: records for name, records in sources.items() if name not in excluded}, 0)
+    sample = target[:: len(target) // MAX_TARGET_DOCUMENTS + 1]
+    return adapt(archive, Terms.of_records(sample), settings, labelled_target, track), excluded

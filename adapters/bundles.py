@@ -1,0 +1,95 @@
+"""References, models and calibrations on disk: immutable folders of JSON and safetensors."""
+
+import dataclasses
+import os
+import shutil
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar
+
+import msgspec
+import numpy as np
+import safetensors.numpy
+from safetensors import SafetensorError
+
+from monitor.classifier import Model
+from monitor.drift.reference import Reference
+from monitor.errors import InputError
+from monitor.harm.calibration import Calibration
+
+FORMAT = 1
+MANIFEST, TENSORS = "bundle.json", "tensors.safetensors"
+KINDS: dict[type, str] = {Reference: "reference", Model: "model", Calibration: "calibration"}
+
+T = TypeVar("T")
+
+
+def pack(value: object) -> tuple[Any, bytes]:
+    """Nested dataclasses as JSON values, with each array moved to safetensors under its dotted path."""
+    tensors: dict[str, np.ndarray] = {}
+
+    def plain(part: object, path: str) -> object:
+        if isinstance(part, np.ndarray):
+            tensors[path] = np.ascontiguousarray(part)
+            return {"tensor": path}
+        if dataclasses.is_dataclass(part):
+            names = (field.name for field in dataclasses.fields(part))
+            return {name: plain(getattr(part, name), f"{path}.{name}".lstrip(".")) for name in names}
+        return part
+
+    return plain(value, ""), safetensors.numpy.save(tensors)
+
+
+def unpack(kind: type[T], content: Any, tensors: bytes) -> T:
+    arrays = safetensors.numpy.load(tensors)
+    return msgspec.convert(content, kind, dec_hook=lambda _, link: arrays[link["tensor"]])
+
+
+def write_bundle(folder: Path, value: Reference | Model | Calibration) -> None:
+    """Write into a folder that nothing reads yet; `publish` puts it in its place."""
+    content, tensors = pack(value)
+    manifest = {"format": FORMAT, "kind": KINDS[type(value)], "content": content}
+    folder.mkdir(parents=True, exist_ok=True)
+    (folder / TENSORS).write_bytes(tensors)
+    (folder / MANIFEST).write_bytes(msgspec.json.format(msgspec.json.encode(manifest), indent=1))
+
+
+def read_bundle(folder: Path, kind: type[T]) -> T:
+    name = KINDS[kind]
+    try:
+        manifest = msgspec.json.decode((folder / MANIFEST).read_bytes())
+        if manifest["format"] > FORMAT:
+            raise InputError(
+                f"{folder} has bundle format {manifest['format']}, and this driftwarden reads up to "
+                f"{FORMAT}; upgrade driftwarden"
+            )
+        if manifest["kind"] != name:
+            raise InputError(f"{folder} is a {manifest['kind']} bundle, not a {name} bundle")
+        return unpack(kind, manifest["content"], (folder / TENSORS).read_bytes())
+    except OSError as error:
+        raise InputError(f"{folder} is not a readable {name} bundle: {error.strerror}") from None
+    except (msgspec.MsgspecError, SafetensorError, KeyError, TypeError) as error:
+        raise InputError(f"the {name} bundle {folder} is damaged: {error}") from None
+
+
+def publish(folder: Path, fill: Callable[[Path], object]) -> None:
+    """Make a folder appear whole or not at all, even across a power cut. `fill` creates it aside."""
+    aside = folder.with_name(f".{folder.name}.partial")
+    shutil.rmtree(aside, ignore_errors=True)
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    try:
+        fill(aside)
+        for path in (*aside.rglob("*"), aside):
+            sync(path)
+        aside.rename(folder)
+    finally:
+        shutil.rmtree(aside, ignore_errors=True)
+    sync(folder.parent)
+
+
+def sync(path: Path) -> None:
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)

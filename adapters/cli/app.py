@@ -1,0 +1,42 @@
+"""The list of commands."""
+
+from importlib import metadata
+from typing import Annotated
+
+import typer
+
+from adapters.cli import compare, daemon, demo, inspect, models, setup
+
+app = typer.Typer(
+    add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None
+)
+
+for command in (
+    demo.demo,
+    compare.compare,
+    setup.init,
+    setup.check,
+    daemon.fit,
+    daemon.run,
+    inspect.status,
+    inspect.events,
+    inspect.rejected,
+    models.train,
+    models.predict,
+):
+    app.command()(command)
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        print(metadata.version("driftwarden"))
+        raise typer.Exit
+
+
+@app.callback()
+def _driftwarden(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version.")
+    ] = False,
+) -> None:
+    """Watch a text classifier's input for drift, and retrain it when that pays."""

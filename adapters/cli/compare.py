@@ -1,0 +1,98 @@
+"""`compare`: one verdict on two files, from the engine that the daemon uses."""
+
+import logging
+import time
+from collections.abc import Iterator
+from itertools import chain, islice
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from adapters.cli.options import ArchiveOption, EmbeddingOption, JsonOption, reads_files
+from adapters.cli.output import print_facts, print_json_lines, window_facts, working
+from adapters.config.loader import validated
+from adapters.config.schema import DEFAULT_EMBEDDING, Decision, Drift
+from adapters.datasets import Seeds, Survey, accepted, labelled, named_domains
+from adapters.embedding import load_table
+from adapters.reading.options import ReadOptions
+from adapters.store.writer import stamped
+from monitor.archive import REFERENCE
+from monitor.drift.reference import Reference
+from monitor.drift.verdict import MIN_WINDOW
+from monitor.engine import Engine
+from monitor.errors import InputError
+from monitor.memory import Memory
+from monitor.records import Record
+from monitor.service import Service, Summary
+from monitor.training.pipelines import watch
+from monitor.window import BLOCK_DOCUMENTS, OpenWindow
+
+log = logging.getLogger(__name__)
+
+
+@reads_files
+def compare(
+    options: ReadOptions,
+    reference: Annotated[Path, typer.Argument(help="Normal input. With labels, accuracy is estimated too.")],
+    current: Annotated[Path, typer.Argument(help="The input to judge, or - for standard input.")],
+    as_json: JsonOption = False,
+    fail_on_drift: Annotated[
+        bool, typer.Option("--fail-on-drift", help="Exit with status 1 on drift.")
+    ] = False,
+    false_alarm_rate: Annotated[
+        float, typer.Option(help="The chance of reporting drift when there is none.")
+    ] = Drift().false_alarm_rate,
+    archive: ArchiveOption = None,
+    embedding: EmbeddingOption = DEFAULT_EMBEDDING,
+) -> None:
+    """Say whether one file's text has drifted from another's, and what that costs in accuracy."""
+    drift = validated(Drift, {"false_alarm_rate": false_alarm_rate}, "")
+    others = named_domains(archive or ())
+    if REFERENCE in others:
+        raise InputError(f"{others[REFERENCE]} cannot be archived under the name `{REFERENCE}`; rename it")
+    domains = {name: list(accepted(path, options)) for name, path in {REFERENCE: reference, **others}.items()}
+    records = accepted(current, options)
+    if len(first := list(islice(records, MIN_WINDOW))) < MIN_WINDOW:
+        raise InputError(
+            f"too little data for a verdict: {current} has {len(first)} documents of the {MIN_WINDOW} needed"
+        )
+    seeds = Seeds.check(
+        Survey.of(reference, domains[REFERENCE]),
+        {name: Survey.of(path, domains[name]) for name, path in others.items()},
+    )
+
+    with working("Comparing"):
+        service = _fit(seeds, domains, embedding)
+        engine = Engine(service, Memory(), Decision().costs(), drift.false_alarm_rate)
+        window = engine.close_window(_summarise(service, chain(first, records))).events[0]
+    if as_json:
+        print_json_lines([stamped(window, time.time())])
+    else:
+        print_facts(window_facts(window))
+        if not window["accuracy"]:
+            print_facts([("Accuracy", seeds.limitation or f"Unknown: {current} has too few predictions.")])
+    raise typer.Exit(1 if fail_on_drift and window["drift"] else 0)
+
+
+def _fit(seeds: Seeds, domains: dict[str, list[Record]], embedding: str) -> Service:
+    reference = Reference.fit([record.text for record in domains[REFERENCE]], load_table(embedding))
+    if seeds.limitation:
+        return Service(reference)
+    watched = watch({name: labelled(domains[name]) for name in seeds.domains})
+    for name in watched.excluded:
+        log.warning("the domain `%s` is not used: its labels contradict the reference's", name)
+    if watched.model is None:
+        return Service(reference, calibration=watched.calibration)
+    return Service(reference, watched.model.classifier, watched.calibration, model_version=1)
+
+
+def _summarise(service: Service, records: Iterator[Record]) -> Summary:
+    """The whole file as one window, in flat memory."""
+    window = OpenWindow(size=2**62)
+    while True:
+        window.add(arrived := list(islice(records, BLOCK_DOCUMENTS)), now=0)
+        while block := window.take_block(closing=not arrived):
+            window.absorb(service.score(block)[0])
+        if not arrived and window.summary:
+            return window.summary

@@ -1,0 +1,60 @@
+"""`fit` and `run`: the commands that hold the state's lock."""
+
+import logging
+import signal
+from typing import Annotated
+
+import typer
+
+from adapters.cli.inspect import print_status
+from adapters.cli.options import DEFAULT_CONFIG, ConfigOption
+from adapters.cli.output import working
+from adapters.config.loader import load_config
+from adapters.daemon.fitting import Stopped, ensure_fitted
+from adapters.daemon.start import run_daemon
+from adapters.daemon.vitals import Vitals
+from adapters.store.database import open_for_writing
+from adapters.store.writer import Store
+
+
+def fit(
+    config: ConfigOption = DEFAULT_CONFIG,
+    force: Annotated[
+        bool, typer.Option("--force", help="Start again from the reference file, even if it is unchanged.")
+    ] = False,
+) -> None:
+    """Build the reference, and the first model. `run` does this itself when needed."""
+    settings, vitals = load_config(config), _listening_for_signals()
+    with open_for_writing(settings.state_dir) as database, working("Fitting"):
+        try:
+            ensure_fitted(settings, Store(database), vitals.stop, force=force)
+        except Stopped:
+            raise typer.Abort from None
+    print_status(settings)
+
+
+def run(
+    config: ConfigOption = DEFAULT_CONFIG,
+    once: Annotated[
+        bool,
+        typer.Option("--once", help="Read to the present end of the input, waiting for each job, and exit."),
+    ] = False,
+) -> None:
+    """Watch the source. SIGTERM stops it cleanly, and SIGHUP reloads the config."""
+    for handler in logging.getLogger().handlers:
+        handler.setFormatter(
+            logging.Formatter("%(asctime)s %(levelname)s %(message)s", "%Y-%m-%dT%H:%M:%S%z")
+        )
+    vitals = _listening_for_signals()
+    run_daemon(load_config(config), config, vitals, once=once)
+
+
+def _listening_for_signals() -> Vitals:
+    vitals = Vitals()
+    for number, flag in (
+        (signal.SIGTERM, vitals.stop),
+        (signal.SIGINT, vitals.stop),
+        (signal.SIGHUP, vitals.reload),
+    ):
+        signal.signal(number, flag.raise_)
+    return vitals

@@ -1,0 +1,47 @@
+"""`demo`."""
+
+import logging
+import sys
+import tempfile
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from adapters.demo.play import play
+from adapters.demo.story import from_fdu_mtl, generated
+from adapters.demo.view import View
+from monitor.errors import InputError
+
+_READING_PAUSE = 0.4  # seconds between windows, when someone is watching
+
+
+def demo(
+    data: Annotated[
+        Path | None,
+        typer.Option(metavar="DIR", help="A folder of FDU-MTL files, in place of generated reviews."),
+    ] = None,
+    seed: Annotated[int, typer.Option(help="For generating or shuffling the reviews.")] = 1,
+    keep: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="A new folder in which to leave the files and state.")
+    ] = None,
+) -> None:
+    """Show the whole loop: calm, a harmless shift, a harmful one, a retrain and the recovery."""
+    logging.getLogger("adapters").setLevel(logging.ERROR)  # the view says it all
+    story = from_fdu_mtl(data, seed) if data else generated(seed)
+    with ExitStack() as stack:
+        folder = _new_folder(keep) if keep else Path(stack.enter_context(tempfile.TemporaryDirectory()))
+        play(story, folder, stack.enter_context(View(story)), _READING_PAUSE if sys.stdout.isatty() else 0)
+    if keep:
+        print(f"\nLook around with: driftwarden status -c {keep / 'config.yaml'}")
+
+
+def _new_folder(path: Path) -> Path:
+    try:
+        path.mkdir(parents=True, exist_ok=True)
+        if any(path.iterdir()):
+            raise InputError(f"--keep {path} is not empty; name a new folder")
+    except OSError as error:
+        raise InputError(f"--keep {path} cannot be used: {error.strerror}") from None
+    return path

@@ -1,0 +1,76 @@
+"""`status`, `events` and `rejected`: they read the state, whether or not the daemon is running."""
+
+from collections.abc import Iterator
+from typing import Annotated, Literal
+
+import typer
+
+from adapters.cli.options import DEFAULT_CONFIG, ConfigOption, JsonOption
+from adapters.cli.output import decision_fact, print_facts, print_json_lines, print_lines, window_facts
+from adapters.config.loader import load_config
+from adapters.config.schema import Config
+from adapters.status import Status, read_status
+from adapters.store.database import open_for_reading
+from adapters.store.reader import Reader
+from monitor.events import iso_time
+
+EventType = Literal["window", "incident", "decision", "job", "model", "reference"]
+
+
+def status(config: ConfigOption = DEFAULT_CONFIG, as_json: JsonOption = False) -> None:
+    """Show the latest verdict, accuracy and decision."""
+    if as_json:
+        print_json_lines([read_status(load_config(config))])
+    else:
+        print_status(load_config(config))
+
+
+def events(
+    config: ConfigOption = DEFAULT_CONFIG,
+    type: Annotated[EventType | None, typer.Option(help="Only events of this type.")] = None,
+) -> None:
+    """Print the event log as JSON Lines, oldest first."""
+    with open_for_reading(load_config(config).state_dir) as database:
+        print_lines(Reader(database).events(type) if database else ())
+
+
+def rejected(config: ConfigOption = DEFAULT_CONFIG) -> None:
+    """Print the latest rejected records as JSON Lines, with the reason for each."""
+    with open_for_reading(load_config(config).state_dir) as database:
+        print_json_lines(
+            letter
+            | {"time": iso_time(letter["time"]), "raw": letter["raw"].decode(errors="backslashreplace")}
+            for letter in (Reader(database).dead_letters() if database else ())
+        )
+
+
+def print_status(config: Config) -> None:
+    print_facts(_facts(read_status(config), config))
+
+
+def _facts(status: Status, config: Config) -> Iterator[tuple[str, str]]:
+    yield "Daemon", "Running" if status.running else "Not running"
+    if status.reference is None:
+        yield "Reference", "Being fitted" if status.job and status.running else "Not fitted yet"
+        return
+    yield "Reference", f"Version {status.reference_version}, in {status.reference}"
+    if status.model:
+        yield "Model", f"Version {status.model_version}, in {status.model}"
+    else:
+        yield "Model", status.limitation or "Yours, from its recorded predictions"
+    if status.published_model:
+        yield "Published", f"A better model waits in {status.published_model}"
+    if status.job:
+        yield "Job", f"{status.job} is {'running' if status.running else 'unfinished, and will resume'}"
+    yield "Documents", f"{status.documents:,} accepted, {status.rejected:,} rejected"
+    if status.lost:
+        yield "", f"{status.lost:,} vanished from the source before they could be read"
+    if last := status.last_rejection:
+        yield "", f"Last rejected: {last['position']}: {last['detail']}"
+    filling = f"the next has {status.open_window_documents:,} of {config.window.size:,} documents"
+    yield "Windows", f"{status.windows:,} closed, {status.windows_flagged:,} with drift; {filling}"
+    if status.window:
+        yield "Incident", "Open" if status.incident_open else "None open"
+        yield from window_facts(status.window)
+        if status.decision and status.window["accuracy"]:
+            yield decision_fact(status.decision)

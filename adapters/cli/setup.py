@@ -1,0 +1,59 @@
+"""`init` and `check`."""
+
+import json
+import os
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from adapters.cli.options import DEFAULT_CONFIG, ArchiveOption, ConfigOption, reads_files
+from adapters.cli.output import print_facts
+from adapters.config.loader import load_config
+from adapters.config.template import render
+from adapters.datasets import named_domains
+from adapters.preflight import preflight
+from adapters.reading.options import ReadOptions
+from monitor.errors import InputError
+
+
+@reads_files
+def init(
+    options: ReadOptions,
+    config: ConfigOption = DEFAULT_CONFIG,
+    reference: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Normal input, ideally labelled.")
+    ] = None,
+    stream: Annotated[
+        list[Path] | None, typer.Option(metavar="GLOB", help="Files to watch; quote a glob. Repeatable.")
+    ] = None,
+    archive: ArchiveOption = None,
+    force: Annotated[bool, typer.Option("--force", help="Replace an existing config.")] = False,
+) -> None:
+    """Write a commented config."""
+
+    def from_config(path: Path) -> str:
+        return str(path) if path.is_absolute() or str(path) == "-" else os.path.relpath(path, config.parent)
+
+    text = render(
+        reference=from_config(reference) if reference else "reference.jsonl",
+        files=[from_config(pattern) for pattern in stream] if stream else ["stream/*.jsonl"],
+        archive={name: from_config(path) for name, path in named_domains(archive or ()).items()},
+        reading=json.loads(options.model_dump_json(exclude_defaults=True)),
+    )
+    try:
+        config.parent.mkdir(parents=True, exist_ok=True)
+        with config.open("w" if force else "x", encoding="utf-8") as file:
+            file.write(text)
+    except FileExistsError:
+        raise InputError(f"{config} already exists; --force replaces it") from None
+    except OSError as error:
+        raise InputError(f"{config} cannot be written: {error.strerror}") from None
+    flag = "" if config == DEFAULT_CONFIG else f" -c {config}"
+    print(f"Wrote {config}. Edit it, then try: driftwarden check{flag}")
+
+
+def check(config: ConfigOption = DEFAULT_CONFIG) -> None:
+    """Validate a config, and try its files and connections."""
+    print_facts(preflight(load_config(config)))
+    print(f"{config} is ready to run.")

@@ -1,0 +1,159 @@
+"""Every config key, with its default."""
+
+import glob
+from fnmatch import fnmatch
+from pathlib import Path
+from typing import Any, Literal, Self
+
+from pydantic import ByteSize, Field, ValidationInfo, field_validator, model_validator
+
+from adapters.config.units import Address, Count, Listen, Seconds
+from adapters.kafka.settings import KafkaConnection, KafkaSourceSettings, TopicName
+from adapters.reading.options import ReadOptions
+from adapters.settings import ConfigPath, Secret, Settings, config_folder
+from monitor.archive import REFERENCE
+from monitor.decision.utility import Costs
+from monitor.drift.verdict import MIN_FALSE_ALARM_RATE, MIN_WINDOW
+from monitor.training.settings import Distance, Encoder, TrainingSettings
+
+DEFAULT_EMBEDDING = "sentence-transformers/all-MiniLM-L6-v2"
+STANDARD_INPUT = "-"
+
+
+class Source(Settings):
+    files: list[str] | None = Field(default=None, min_length=1)
+    kafka: KafkaSourceSettings | None = None
+
+    @field_validator("files", mode="before")
+    @classmethod
+    def _one_or_many(cls, files: Any) -> Any:
+        return [files] if isinstance(files, str) else files
+
+    @field_validator("files")
+    @classmethod
+    def _absolute(cls, files: list[str] | None, info: ValidationInfo) -> list[str] | None:
+        if files is None or files == [STANDARD_INPUT]:
+            return files
+        if STANDARD_INPUT in files:
+            raise ValueError("standard input cannot be mixed with files")
+        return [str(glob.escape(str(config_folder(info))) / Path(pattern).expanduser()) for pattern in files]
+
+    @model_validator(mode="after")
+    def _exactly_one(self) -> Self:
+        if (self.files is None) == (self.kafka is None):
+            raise ValueError("needs either `files` or `kafka`")
+        return self
+
+
+class Window(Settings):
+    size: Count = Field(default=250, ge=MIN_WINDOW, le=1_000_000)
+    max_age: Seconds | None = 600.0  # null: windows close by count alone
+
+
+class Drift(Settings):
+    false_alarm_rate: float = Field(default=0.01, ge=MIN_FALSE_ALARM_RATE, le=0.5)
+
+
+class Decision(Settings):
+    retrain_cost: float = Field(default=1000.0, ge=0)
+    error_cost: float = Field(default=1.0, gt=0)
+    horizon: Count = Field(default=50_000, gt=0)
+
+    def costs(self) -> Costs:
+        return Costs(self.retrain_cost, self.error_cost, self.horizon)
+
+
+class Retrain(Settings):
+    launcher: Literal["auto", "local", "none"] = "auto"  # local for the built-in model, none for yours
+    max_per_day: Count = Field(default=4, gt=0)
+    timeout: Seconds = 1800.0
+    encoder: Encoder = TrainingSettings.encoder
+    distance: Distance = TrainingSettings.distance
+    beta: float = Field(default=TrainingSettings.beta, ge=0)
+    seed: int = Field(default=TrainingSettings.seed, ge=0)
+
+    def training(self) -> TrainingSettings:
+        return TrainingSettings(self.encoder, self.distance, self.beta, self.seed)
+
+
+class Http(Settings):
+    listen: Listen | None = Address("127.0.0.1", 9464)
+    token: Secret | None = None  # /status asks for it, and is not served away from loopback without one
+
+
+class Retention(Settings):
+    documents: Seconds = 30 * 86400.0
+    max_size: ByteSize = Field(default=ByteSize(10**9), ge=10**7)
+    events: Seconds = 365 * 86400.0
+    max_events: Count = Field(default=200_000, ge=100)
+    dead_letters: Count = Field(default=1000, gt=0)
+    bundles: Count = Field(default=5, gt=0)
+
+
+class Output(Settings):
+    file: ConfigPath | None = None
+    topic: TopicName | None = None
+    kafka: KafkaConnection | None = None  # by default, the source's
+
+    @model_validator(mode="after")
+    def _exactly_one(self) -> Self:
+        if (self.file is None) == (self.topic is None):
+            raise ValueError("needs either `file` or `topic`")
+        return self
+
+
+class Outputs(Settings):
+    events: Output | None = None
+    predictions: Output | None = None
+
+    def in_use(self) -> dict[str, Output]:
+        return {name: output for name, output in self if output}
+
+
+class Config(ReadOptions):
+    reference: ConfigPath
+    source: Source
+    archive: dict[str, ConfigPath] = Field(default_factory=dict)
+    state_dir: ConfigPath = Field(default=Path("state"), validate_default=True)
+    bundle_dir: ConfigPath = Field(default=Path("bundles"), validate_default=True)
+    embedding: str = DEFAULT_EMBEDDING
+    window: Window = Window()
+    drift: Drift = Drift()
+    decision: Decision = Decision()
+    retrain: Retrain = Retrain()
+    http: Http = Http()
+    retention: Retention = Retention()
+    outputs: Outputs = Outputs()
+
+    @model_validator(mode="before")
+    @classmethod
+    def _empty_sections(cls, values: dict[str, Any]) -> dict[str, Any]:
+        """A section whose keys are all commented out reads as null, and means its defaults."""
+        return {
+            key: value for key, value in values.items() if value is not None or key not in cls.model_fields
+        }
+
+    @field_validator("archive")
+    @classmethod
+    def _usable_names(cls, archive: dict[str, Path]) -> dict[str, Path]:
+        if REFERENCE in archive:
+            raise ValueError(f"the name `{REFERENCE}` is taken by the reference, which is always a source")
+        return archive
+
+    @field_validator("embedding")
+    @classmethod
+    def _folder_or_hub_name(cls, name: str, info: ValidationInfo) -> str:
+        folder = config_folder(info) / Path(name).expanduser()
+        return str(folder) if folder.is_dir() else name
+
+    @model_validator(mode="after")
+    def _outputs_lead_elsewhere(self) -> Self:
+        source = self.source
+        for name, output in self.outputs.in_use().items():
+            if output.topic and not (output.kafka or source.kafka):
+                raise ValueError(f"outputs.{name}: a topic needs a `kafka` section when the source is files")
+            feeds_files = output.file and any(fnmatch(str(output.file), each) for each in source.files or ())
+            feeds_topic = source.kafka and not output.kafka and output.topic in source.kafka.topics
+            if feeds_files or feeds_topic or output.file in (self.reference, *self.archive.values()):
+                raise ValueError(f"outputs.{name} is also an input")
+        return self

@@ -1,0 +1,54 @@
+"""Values with a spelling of their own: durations, counts and addresses."""
+
+import ipaddress
+import re
+from typing import Annotated, Any, NamedTuple
+
+from pydantic import BeforeValidator, Field
+
+_SECONDS = {"": 1, "ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86400}
+_DURATION_PART = re.compile(r"(\d+(?:\.\d+)?) *(ms|[smhd]|$) *")
+
+
+def _seconds(value: Any) -> Any:
+    """
+    >>> _seconds("1h30m"), _seconds("45")
+    (5400.0, 45.0)
+    """
+    if not isinstance(value, str):
+        return value
+    if _DURATION_PART.sub("", value):
+        raise ValueError("must be a duration such as 90s, 10m, 1h30m or 30d")
+    return sum(float(number) * _SECONDS[unit] for number, unit in _DURATION_PART.findall(value))
+
+
+def _whole(value: Any) -> Any:
+    """Lets 1e6 stand for a million."""
+    return float(value) if isinstance(value, str) and re.fullmatch(r"[\d.]+[eE]\+?\d{1,2}", value) else value
+
+
+class Address(NamedTuple):
+    host: str
+    port: int
+
+    def __str__(self) -> str:
+        return f"[{self.host}]:{self.port}" if ":" in self.host else f"{self.host}:{self.port}"
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return host.lower() == "localhost" or ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return False
+
+
+def _address(value: Any) -> Any:
+    match = re.fullmatch(r"(?:\[([0-9A-Fa-f:.]+)\]|([\w.-]+)):([0-9]{1,5})", str(value))
+    if not match or int(match[3]) > 65535:
+        raise ValueError("must be host:port, such as 127.0.0.1:9464, or 0.0.0.0:9464 for every interface")
+    return Address(match[1] or match[2], int(match[3]))
+
+
+Seconds = Annotated[float, BeforeValidator(_seconds), Field(gt=0)]
+Count = Annotated[int, BeforeValidator(_whole)]
+Listen = Annotated[Address, BeforeValidator(_address)]

@@ -1,0 +1,1 @@
+"""The long-running process: it reads, scores, commits and looks after jobs."""

@@ -1,0 +1,147 @@
+"""Bringing what is in service up to date with the configured reference and archive."""
+
+import logging
+import time
+from dataclasses import replace
+from pathlib import Path
+
+import msgspec
+
+from adapters.bundles import sync
+from adapters.config.schema import Config
+from adapters.daemon.results import bundle_event, job_event, job_folder, shelve
+from adapters.daemon.vitals import Flag
+from adapters.datasets import Seeds, Survey, accepted, write_records
+from adapters.jobs.folder import Result, Task
+from adapters.launchers.local import LocalJob
+from adapters.store.retention import trim_folders
+from adapters.store.saved import Job, Lineup
+from adapters.store.writer import Store
+from monitor.errors import InputError
+
+log = logging.getLogger(__name__)
+
+FIT_TIMEOUT = 6 * 3600.0
+
+
+class Stopped(Exception):
+    """Asked to stop before there was anything to serve."""
+
+
+def ensure_fitted(config: Config, store: Store, stop: Flag, *, force: bool = False) -> Lineup:
+    """A changed reference or embedding starts everything anew. A changed archive recalibrates the model."""
+    seeds = Seeds.read(config.reference, config.archive, config)
+    seed = seeds.fingerprint(config.embedding)
+    previous = store.lineup()
+    kept = previous if previous and previous.seed == seed and not force else None
+    try:
+        archive = {name: _snapshot(survey, config) for name, survey in seeds.domains.items()}
+        if kept is None or kept.archive != archive:
+            _cancel_running_job(config, store)
+            lineup = _fit(config, store, stop, kept, seed, archive, seeds.limitation)
+            _put_in_service(config, store, lineup, previous)
+        else:
+            lineup = kept
+    except OSError as error:
+        raise InputError(
+            f"{error.filename or config.bundle_dir} cannot be written: {error.strerror}"
+        ) from None
+    if lineup.limitation:
+        log.warning("%s Only drift is reported.", lineup.limitation)
+    for name in lineup.excluded:
+        log.warning("the domain `%s` is not used: its labels contradict the reference's", name)
+    return lineup
+
+
+def _snapshot(survey: Survey, config: Config) -> str:
+    """Copy a domain into the state, where later changes to the user's file cannot reach it."""
+    name = f"archive/{survey.fingerprint[:32]}.jsonl"
+    if not (path := config.state_dir / name).exists():
+        path.parent.mkdir(mode=0o700, exist_ok=True)
+        aside = path.with_name("partial.jsonl")
+        write_records(aside, accepted(survey.path, config, warn=False))
+        sync(aside)
+        aside.rename(path)
+    return name
+
+
+def _cancel_running_job(config: Config, store: Store) -> None:
+    if job := store.running_job():
+        LocalJob(job_folder(config.bundle_dir, job)).stop()
+        store.end_job(job, "failed")
+        if job.kind == "retrain":
+            store.memory.attempt = None
+            store.emit(job_event(job, "failed", reason="The reference or archive changed while it ran."))
+        store.commit()
+
+
+def _fit(
+    config: Config,
+    store: Store,
+    stop: Flag,
+    kept: Lineup | None,
+    seed: str,
+    archive: dict[str, str],
+    limitation: str | None,
+) -> Lineup:
+    log.info("the archive changed; recalibrating" if kept else "fitting the reference")
+    job = store.add_job("fit")
+    store.commit()
+    models: dict[str, Path] = {"model": config.bundle_dir / kept.model.folder} if kept and kept.model else {}
+    job_folder(config.bundle_dir, job).write_input(
+        Task(FIT_TIMEOUT, fit_reference=not kept, embedding=config.embedding, calibrate=bool(archive)),
+        () if kept else accepted(config.reference, config, warn=False),
+        {name: config.state_dir / file for name, file in archive.items()},
+        models,
+    )
+    result = _run_to_the_end(config, job, stop)
+    store.end_job(job, "failed" if result.failure else "succeeded")
+    if result.failure:
+        store.commit()
+        trim_folders(store, config)
+        raise InputError(result.failure)
+    made, excluded = shelve(store, config.bundle_dir, job), tuple(result.excluded)
+    if kept:
+        return replace(kept, calibration=made["calibration"], archive=archive, excluded=excluded)
+    return Lineup(
+        made["reference"], made.get("model"), made.get("calibration"), seed, archive, limitation, excluded
+    )
+
+
+def _run_to_the_end(config: Config, job: Job, stop: Flag) -> Result:
+    folder = job_folder(config.bundle_dir, job)
+    process = LocalJob(folder)
+    process.ensure_started()
+    try:
+        while process.is_running():
+            if stop.raised:
+                raise Stopped
+            time.sleep(0.05)
+    finally:
+        process.stop()
+    return folder.result() or Result(failure=f"fitting failed: {process.last_words()}")
+
+
+def _put_in_service(config: Config, store: Store, lineup: Lineup, previous: Lineup | None) -> None:
+    store.serve(lineup)
+    store.memory.calibration_replaced()
+    if previous and previous.reference != lineup.reference:
+        store.emit(bundle_event(lineup.reference, config.bundle_dir, "fitted"))
+        store.emit(*store.memory.reference_replaced(lineup.reference.version))
+    _unscore_open_window(store)
+    store.commit()
+    trim_folders(store, config)
+
+
+def _unscore_open_window(store: Store) -> None:
+    """Sums made under one lineup must not meet another's, so put their documents back in the queue."""
+    window, seq = store.open_window(), store.memory.seq + 1
+    if window.summary is None:
+        return
+    scored = [
+        record if model_version is None else msgspec.structs.replace(record, prediction=None, confidence=None)
+        for record, model_version in store.documents(seq)
+    ]
+    window.summary, window.waiting = None, scored + window.waiting
+    store.change("DELETE FROM documents WHERE window = ?", seq)
+    store.save_window(window)

@@ -1,0 +1,157 @@
+"""The daemon's one background job: recorded, then launched, then collected."""
+
+import logging
+import time
+from dataclasses import replace
+
+from adapters.config.schema import Config
+from adapters.daemon.pipeline import Pipeline
+from adapters.daemon.results import bundle_event, job_event, job_folder, shelve
+from adapters.jobs.folder import Result, Task
+from adapters.launchers.local import LocalJob
+from adapters.store.saved import Bundle, Job, JobKind
+from adapters.store.writer import Store
+from monitor.decision.utility import Attempt
+from monitor.errors import InputError
+
+log = logging.getLogger(__name__)
+
+JOB_DOCUMENTS = 4000
+DAY = 86400.0
+_GRACE = 2.0  # seconds past its deadline in which a job should end itself
+
+
+class Jobs:
+    def __init__(self, config: Config, store: Store, pipeline: Pipeline, *, live: bool) -> None:
+        self.config = config
+        self._store = store
+        self._pipeline = pipeline
+        self._live = live
+        self._job = store.running_job()
+        self._process: LocalJob | None = None
+        self._deadline = 0.0
+        self._failure: str | None = None
+
+    @property
+    def pending(self) -> bool:
+        """Whether a job will be collected with no more input. One that has ended may wait for a window."""
+        unfinished = self._process is None or self._process.is_running()
+        return self._job is not None and (unfinished or self._pipeline.between_windows)
+
+    def obstacle(self, *, caught_up: bool) -> str | None:
+        """Why a retrain could not be launched now."""
+        settings = self.config.retrain
+        if settings.launcher == "none" or (settings.launcher == "auto" and not self._pipeline.lineup.model):
+            return "No launcher is set, so no job starts."
+        if self._job:
+            return "It waits for another job to end."
+        if self._live and not caught_up:
+            return "It waits until the daemon has caught up with its input."
+        if self._live and self._store.retrains_since(time.time() - DAY) >= settings.max_per_day:
+            return f"It waits, since `retrain.max_per_day` ({settings.max_per_day}) is reached."
+        return None
+
+    def record_retrain(self, attempt: Attempt) -> None:
+        self._store.memory.retrain_started(attempt)
+        self._store.set("job_since", self._store.memory.regime.since)
+        self._store.emit(job_event(self._record("retrain"), "started"))
+
+    def record_refit_if_due(self) -> None:
+        if self._job is None and (since := self._pipeline.engine.refit_since()) is not None:
+            log.info("fitting a new reference on the traffic since window %d", since)
+            self._store.set("job_since", since)
+            self._record("refit")
+
+    def launch(self) -> None:
+        """Start, adopt or rerun the job that the last commit recorded."""
+        if self._job is None or self._process:
+            return
+        folder = job_folder(self.config.bundle_dir, self._job)
+        self._process = LocalJob(folder)
+        self._deadline = time.monotonic() + self.config.retrain.timeout + _GRACE
+        try:
+            if not folder.input.exists():
+                self._write_input(self._job)
+            self._process.ensure_started()
+        except OSError as error:
+            self._failure = f"it could not be started: {error}"
+
+    def collect(self) -> bool:
+        """Act on a job that has ended. Returns whether there was one."""
+        job, process = self._job, self._process
+        if job is None or process is None:
+            return False
+        if process.is_running() and time.monotonic() > self._deadline:
+            process.stop()
+            self._failure = "it ran past `retrain.timeout`"
+        if process.is_running() or not self._pipeline.between_windows:
+            return False
+        result = job_folder(self.config.bundle_dir, job).result()
+        result = result or Result(failure=self._failure or process.last_words())
+        self._job = self._process = self._failure = None
+        failure = result.failure
+        if not failure:
+            try:
+                made = shelve(self._store, self.config.bundle_dir, job)
+            except (InputError, OSError) as error:
+                failure = f"its result could not be used: {error}"
+        self._store.end_job(job, "failed" if failure else "succeeded")
+        if failure:
+            self._fail(job, failure)
+        elif job.kind == "refit":
+            self._serve_reference(made["reference"])
+        else:
+            self._store.emit(job_event(job, "succeeded", pulls=result.pulls))
+            self._settle_model(made["model"], made["calibration"], result)
+        return True
+
+    def stop(self) -> None:
+        """The job stays recorded as started, so the next run does it again."""
+        if self._process:
+            self._process.stop()
+
+    def _record(self, kind: JobKind) -> Job:
+        self._job = self._store.add_job(kind)
+        return self._job
+
+    def _write_input(self, job: Job) -> None:
+        config, lineup = self.config, self._pipeline.lineup
+        if job.kind == "refit":
+            task, bundles, archive = Task(config.retrain.timeout, fit_reference=True), [lineup.reference], {}
+        else:
+            task = Task(config.retrain.timeout, training=config.retrain.training())
+            bundles, archive = [lineup.model] if lineup.model else [], lineup.archive
+        job_folder(config.bundle_dir, job).write_input(
+            task,
+            [
+                record
+                for record, _ in self._store.documents(self._store.value("job_since", int), JOB_DOCUMENTS)
+            ],
+            {name: config.state_dir / file for name, file in archive.items()},
+            {bundle.kind: config.bundle_dir / bundle.folder for bundle in bundles},
+        )
+
+    def _fail(self, job: Job, failure: str) -> None:
+        self._store.memory.job_failed()
+        if job.kind == "retrain":
+            self._store.emit(job_event(job, "failed", reason=failure))
+        else:
+            log.error("no new reference could be fitted: %s", failure)
+
+    def _serve_reference(self, reference: Bundle) -> None:
+        self._pipeline.serve(replace(self._pipeline.lineup, reference=reference))
+        self._store.emit(bundle_event(reference, self.config.bundle_dir, "fitted"))
+        self._store.emit(*self._store.memory.reference_replaced(reference.version))
+
+    def _settle_model(self, model: Bundle, calibration: Bundle, result: Result) -> None:
+        lineup = self._pipeline.lineup
+        if not result.passed:
+            state = "rejected"
+            self._store.memory.retrain_rejected()
+        elif lineup.model is None:
+            state = "published"  # the user's own model is theirs to replace
+        else:
+            state = "promoted"
+            self._pipeline.serve(replace(lineup, model=model, calibration=calibration))
+            self._store.memory.model_promoted()
+        self._store.emit(bundle_event(model, self.config.bundle_dir, state, reason=result.reason))

@@ -1,0 +1,57 @@
+"""What the daemon says in its log. Users' documents and their words never appear there."""
+
+import logging
+
+from adapters.sources.base import Batch
+from monitor.events import Event
+
+log = logging.getLogger(__name__)
+
+ALL_REJECTED_AFTER = 100
+_QUIET_SECONDS = 60.0  # between two lines of one kind
+
+
+class Logbook:
+    def __init__(self) -> None:
+        self._quiet_until: dict[str, float] = {}
+        self._action = "keep"
+        self._streak = 0
+        self.last_rejection = ""
+
+    @property
+    def all_rejected(self) -> str | None:
+        if self._streak < ALL_REJECTED_AFTER:
+            return None
+        return f"the last {self._streak} records were all rejected; {self.last_rejection}"
+
+    def batch(self, batch: Batch, now: float) -> None:
+        self._streak = 0 if batch.records else self._streak + len(batch.rejected)
+        for bad in batch.rejected:
+            self.last_rejection = f"{bad.position}: {bad.detail}"
+            if self._may_repeat(bad.reason, now):
+                log.warning("rejected %s", self.last_rejection)
+        if batch.rejected and self.all_rejected and self._may_repeat("all rejected", now):
+            log.error("%s", self.all_rejected)
+
+    def event(self, event: Event, now: float) -> None:
+        kind, reason = event["type"], event.get("reason", "")
+        if kind == "window":
+            if self._may_repeat(f"window {event['drift']}", now):
+                accuracy = (
+                    f", accuracy about {event['accuracy']['estimate']:.0%}" if event["accuracy"] else ""
+                )
+                log.info("window %d: %s%s", event["seq"], "drift" if event["drift"] else "no drift", accuracy)
+        elif kind == "decision":
+            if event["action"] != self._action:
+                log.info("decision at window %d: %s. %s", event["seq"], event["action"], reason)
+            self._action = event["action"]
+        else:
+            name = event.get("id") or event.get("version") or f"at window {event['seq']}"
+            level = logging.WARNING if event["state"] in ("failed", "opened") else logging.INFO
+            log.log(level, "%s", f"{kind} {name} {event['state']}{': ' if reason else ''}{reason}")
+
+    def _may_repeat(self, kind: str, now: float) -> bool:
+        if now < self._quiet_until.get(kind, 0):
+            return False
+        self._quiet_until[kind] = now + _QUIET_SECONDS
+        return True

@@ -1,0 +1,151 @@
+"""The daemon's loop."""
+
+import logging
+import sqlite3
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+from adapters.config.loader import load_config
+from adapters.config.schema import Config
+from adapters.daemon.jobs import Jobs
+from adapters.daemon.logbook import Logbook
+from adapters.daemon.outputs import MAX_BACKLOG_BYTES, Outputs
+from adapters.daemon.pipeline import Pipeline
+from adapters.daemon.vitals import Vitals
+from adapters.sources.base import Batch, Source
+from adapters.sources.opening import source_kind
+from adapters.store.retention import trim_folders, trim_tables
+from adapters.store.saved import Lineup
+from adapters.store.writer import Store
+from monitor.errors import InputError
+from monitor.events import Event
+
+log = logging.getLogger(__name__)
+
+RELOADABLE = ("window", "drift", "decision", "retrain", "retention")
+TRIM_SECONDS = 1.0
+PAUSE_SECONDS = 0.05
+
+
+class Daemon:
+    def __init__(
+        self, config: Config, store: Store, lineup: Lineup, source: Source, vitals: Vitals, *, once: bool
+    ) -> None:
+        self._config, self._store, self._source, self._vitals = config, store, source, vitals
+        self._once = once
+        self._pipeline = Pipeline(config, store, lineup, time.time(), live=not once)
+        self._jobs = Jobs(config, store, self._pipeline, live=not once)
+        self._outputs = Outputs(config, store)
+        self._logbook = Logbook()
+        self._next_trim = 0.0
+
+    def run(self, config_path: Path) -> None:
+        try:
+            while not self._vitals.stop.raised and not self._finished():
+                if self._vitals.reload.raised:
+                    self._vitals.reload.raised = False
+                    self._reload(config_path)
+                self._turn()
+            self._write(self._store.commit)
+            self._write(lambda: trim_tables(self._store, self._config.retention, time.time()))
+        finally:
+            self._vitals.problem = "stopping"
+            self._jobs.stop()
+            self._outputs.close()
+        if self._once and self._logbook.last_rejection and not self._store.tally.documents:
+            raise InputError(f"every record was rejected; {self._logbook.last_rejection}")
+
+    def _turn(self) -> None:
+        """Read, score, commit, and only then touch the outside world.
+
+        A crash before the commit leaves no trace, and the batch is read again. After it, everything
+        that remains to do (offsets to mirror, a job to launch, lines to send) is in the state.
+        """
+        store, jobs, pipeline = self._store, self._jobs, self._pipeline
+        batch = self._read()
+        now = time.time()
+        store.accept(source_kind(self._config), batch, now)
+        self._outputs.add_predictions(batch.records, pipeline.engine.service)
+        if attempt := pipeline.take(batch.records, now, self._obstacle):
+            jobs.record_retrain(attempt)
+        jobs.record_refit_if_due()
+        events = self._commit()
+        self._source.committed()
+
+        if job_ended := jobs.collect():
+            jobs.record_refit_if_due()
+            events += self._commit()
+        jobs.launch()
+        self._outputs.pump()
+        if job_ended:
+            self._write(lambda: trim_folders(store, self._config))
+        if time.monotonic() > self._next_trim:
+            self._write(lambda: trim_tables(store, self._config.retention, now))
+            self._next_trim = time.monotonic() + TRIM_SECONDS
+        self._logbook.batch(batch, now)
+        for event in events:
+            self._logbook.event(event, now)
+        self._report()
+
+    def _read(self) -> Batch:
+        room = self._pipeline.window.room
+        if room <= 0:
+            return Batch()  # a smaller `window.size` has left more than a window waiting
+        waiting_for_job = self._once and self._jobs.pending
+        if waiting_for_job or self._outputs.backlog > MAX_BACKLOG_BYTES or self._source.exhausted():
+            time.sleep(PAUSE_SECONDS)
+            return Batch()
+        return self._source.poll(room)
+
+    def _obstacle(self) -> str | None:
+        return self._jobs.obstacle(caught_up=self._source.health().caught_up)
+
+    def _commit(self) -> list[Event]:
+        events, self._store.new_events = self._store.new_events, []
+        self._outputs.add_events(events)
+        self._write(self._store.commit)
+        return events
+
+    def _write(self, write: Callable[[], None]) -> None:
+        """On a full disk, read nothing more and try the same write again until it succeeds."""
+        while True:
+            try:
+                return write()
+            except sqlite3.OperationalError as error:
+                problem = f"{self._config.state_dir} cannot be written ({error}); nothing was lost"
+                if self._once or self._vitals.stop.raised:
+                    raise InputError(problem) from None
+                if self._vitals.problem != problem:
+                    log.error("%s, and intake waits until it can be", problem)
+                self._vitals.problem = problem
+                self._vitals.beat()
+                time.sleep(1)
+
+    def _finished(self) -> bool:
+        if self._once and self._outputs.problem:
+            raise InputError(f"{self._outputs.problem}; its lines are kept for the next run")
+        idle = self._pipeline.window.room > 0 and not self._jobs.pending and not self._outputs.backlog
+        return idle and self._source.exhausted()
+
+    def _report(self) -> None:
+        vitals = self._vitals
+        vitals.source, vitals.output_backlog = self._source.health(), self._outputs.backlog
+        vitals.problem = vitals.source.problem or self._logbook.all_rejected or self._outputs.problem
+        vitals.beat()
+
+    def _reload(self, path: Path) -> None:
+        try:
+            wanted = load_config(path)
+        except InputError as error:
+            self._vitals.reload_succeeded = False
+            log.error("keeping the old config: %s", error)
+            return
+        self._config = self._config.model_copy(update={name: getattr(wanted, name) for name in RELOADABLE})
+        self._jobs.config = self._config
+        self._pipeline.configure(self._config, time.time())
+        fixed = [name for name, value in wanted if value != getattr(self._config, name)]
+        self._vitals.reload_succeeded, self._vitals.restart_needed = True, bool(fixed)
+        log.info("reloaded the config")
+        if fixed:
+            log.warning("the change to %s takes effect at the next start", ", ".join(fixed))

@@ -1,0 +1,141 @@
+"""Events and predictions for a file or a topic, at least once.
+
+Lines enter an outbox in the transaction that makes them, and leave it once they are acknowledged.
+"""
+
+import logging
+import os
+import time
+from collections.abc import Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from pathlib import Path
+from typing import Protocol
+
+import msgspec
+
+from adapters.config.schema import Config, Output
+from adapters.store.writer import Store
+from monitor.events import Event
+from monitor.records import Record
+from monitor.service import Service
+
+log = logging.getLogger(__name__)
+
+MAX_BACKLOG_BYTES = 200_000_000
+RETRY_SECONDS = 2.0
+_ROWS_AT_ONCE = 50
+_ENCODER = msgspec.json.Encoder()
+
+
+class Sink(Protocol):
+    def send(self, values: list[bytes]) -> None:
+        """Return once the values are safe, or raise OSError."""
+
+    def close(self) -> None: ...
+
+
+class FileSink:
+    def __init__(self, path: Path) -> None:
+        self._path = path
+
+    def send(self, values: list[bytes]) -> None:
+        # Opened afresh each time, so that the file can be rotated.
+        self._path.parent.mkdir(parents=True, exist_ok=True)
+        with self._path.open("ab+") as file:
+            size = file.tell()
+            torn = size > 0 and os.pread(file.fileno(), 1, size - 1) != b"\n"
+            file.write(b"\n" * torn + b"\n".join(values) + b"\n")
+            file.flush()
+            os.fsync(file.fileno())
+
+    def close(self) -> None:
+        pass
+
+
+class Channel:
+    """Sends one output's part of the outbox from a thread, so that a slow sink does not slow intake."""
+
+    def __init__(self, name: str, sink: Sink, store: Store) -> None:
+        self._name, self._sink, self._store = name, sink, store
+        self._thread = ThreadPoolExecutor(1)
+        self._sending: tuple[Future[None], int, int] | None = None  # with its last row and its bytes
+        self._retry_at = 0.0
+        self.backlog = int(store.scalar("SELECT total(length(lines)) FROM outbox WHERE output = ?", name))
+        self.problem: str | None = None
+
+    def add(self, values: Sequence[object]) -> None:
+        if lines := _ENCODER.encode_lines(values):
+            self._store.change("INSERT INTO outbox VALUES (NULL, ?, ?)", self._name, lines)
+            self.backlog += len(lines)
+
+    def pump(self) -> None:
+        """Call just after a commit."""
+        if self._sending and self._sending[0].done():
+            self._finish(*self._sending)
+        elif not self._sending and self.backlog and time.monotonic() >= self._retry_at:
+            query = "SELECT n, lines FROM outbox WHERE output = ? ORDER BY n LIMIT ?"
+            rows = self._store.database.execute(query, (self._name, _ROWS_AT_ONCE)).fetchall()
+            lines = b"".join(lines for _, lines in rows)
+            self._sending = self._thread.submit(self._sink.send, lines.splitlines()), rows[-1][0], len(lines)
+
+    def close(self) -> None:
+        self._thread.submit(self._sink.close)
+        self._thread.shutdown(wait=False)
+
+    def _finish(self, future: Future[None], last_row: int, size: int) -> None:
+        self._sending = None
+        try:
+            future.result()
+        except OSError as error:
+            problem = f"outputs.{self._name} cannot be written: {error}"
+            if problem != self.problem:
+                log.error("%s", problem)
+            self.problem, self._retry_at = problem, time.monotonic() + RETRY_SECONDS
+        else:
+            self._store.change("DELETE FROM outbox WHERE output = ? AND n <= ?", self._name, last_row)
+            self.problem, self.backlog = None, self.backlog - size
+
+
+class Outputs:
+    def __init__(self, config: Config, store: Store) -> None:
+        outputs = config.outputs.in_use()
+        self._channels = {
+            name: Channel(name, _sink(output, config), store) for name, output in outputs.items()
+        }
+
+    @property
+    def backlog(self) -> int:
+        return sum(channel.backlog for channel in self._channels.values())
+
+    @property
+    def problem(self) -> str | None:
+        return next((channel.problem for channel in self._channels.values() if channel.problem), None)
+
+    def add_events(self, events: Sequence[Event]) -> None:
+        if channel := self._channels.get("events"):
+            # `terms` are users' words, which stay in the private state.
+            channel.add([{key: value for key, value in event.items() if key != "terms"} for event in events])
+
+    def add_predictions(self, records: Sequence[Record], service: Service) -> None:
+        """Made on arrival, since on a slow stream a block may take minutes to fill."""
+        if records and (channel := self._channels.get("predictions")):
+            lines = service.predict(records).lines(records)
+            channel.add([line | {"model_version": service.model_version} for line in lines])
+
+    def pump(self) -> None:
+        for channel in self._channels.values():
+            channel.pump()
+
+    def close(self) -> None:
+        for channel in self._channels.values():
+            channel.close()
+
+
+def _sink(output: Output, config: Config) -> Sink:
+    connection = output.kafka or config.source.kafka
+    if output.topic and connection:
+        from adapters.kafka.sink import KafkaSink
+
+        return KafkaSink(connection, output.topic)
+    assert output.file is not None
+    return FileSink(output.file)

@@ -1,0 +1,59 @@
+"""Moving a finished job's bundles to their lasting place, and loading what is in service."""
+
+import shutil
+from functools import partial
+from pathlib import Path
+
+from adapters.bundles import KINDS, publish, read_bundle
+from adapters.jobs.folder import JobFolder
+from adapters.store.saved import Bundle, Job, Lineup
+from adapters.store.writer import Store
+from monitor.classifier import Model
+from monitor.drift.reference import Reference
+from monitor.errors import InputError
+from monitor.events import Event
+from monitor.harm.calibration import Calibration
+from monitor.service import Service
+
+
+def job_folder(bundle_dir: Path, job: Job) -> JobFolder:
+    return JobFolder(bundle_dir / "jobs" / job.id)
+
+
+def shelve(store: Store, bundle_dir: Path, job: Job) -> dict[str, Bundle]:
+    """Version each bundle in the job's output. Safe to repeat after a crash, since names repeat too."""
+    shelved = {}
+    for kind, name in KINDS.items():
+        if (made := job_folder(bundle_dir, job).output / name).exists():
+            read_bundle(made, kind)  # a damaged one must fail the job, not the daemon that loads it
+            shelved[name] = store.next_bundle(name, job)
+            if not (folder := bundle_dir / shelved[name].folder).exists():
+                publish(folder, partial(shutil.copytree, made))
+            if kind is Reference:
+                folder.chmod(0o700)  # it holds users' words, and serving does not need it
+    for bundle in shelved.values():
+        store.add_bundle(bundle)
+    return shelved
+
+
+def load_service(lineup: Lineup, bundle_dir: Path) -> Service:
+    reference, model, calibration = lineup.reference, lineup.model, lineup.calibration
+    try:
+        return Service(
+            read_bundle(bundle_dir / reference.folder, Reference),
+            read_bundle(bundle_dir / model.folder, Model).classifier if model else None,
+            read_bundle(bundle_dir / calibration.folder, Calibration) if calibration else None,
+            reference.version,
+            model.version if model else None,
+        )
+    except InputError as error:
+        raise InputError(f"{error}. `driftwarden fit --force` starts again from the reference file") from None
+
+
+def job_event(job: Job, state: str, **details: object) -> Event:
+    return {"type": "job", "id": job.id, "state": state, **details}
+
+
+def bundle_event(bundle: Bundle, bundle_dir: Path, state: str, **details: object) -> Event:
+    path = str(bundle_dir / bundle.folder)
+    return {"type": bundle.kind, "version": bundle.version, "path": path, "state": state, **details}

@@ -1,0 +1,44 @@
+"""Starting the daemon in the order that finds mistakes soonest, and stopping it cleanly."""
+
+import logging
+from contextlib import ExitStack, closing, suppress
+from pathlib import Path
+
+from adapters.config.schema import Config
+from adapters.daemon.fitting import Stopped, ensure_fitted
+from adapters.daemon.loop import Daemon
+from adapters.daemon.vitals import Vitals
+from adapters.http import serving
+from adapters.reading.options import ReadOptions
+from adapters.sources.opening import open_source, source_kind
+from adapters.store.database import open_for_writing
+from adapters.store.writer import Store
+
+log = logging.getLogger(__name__)
+
+
+def run_daemon(config: Config, config_path: Path, vitals: Vitals, *, once: bool) -> None:
+    with ExitStack() as stack, suppress(Stopped):
+        store = Store(stack.enter_context(open_for_writing(config.state_dir)))
+        stack.enter_context(serving(config, vitals))
+        _rewind_if_nothing_was_readable(config, store)
+        positions = store.positions(source_kind(config))
+        source = stack.enter_context(closing(open_source(config, positions, once=once)))
+        lineup = ensure_fitted(config, store, vitals.stop)
+        Daemon(config, store, lineup, source, vitals, once=once).run(config_path)
+        tally = store.tally
+        rejected = sum(tally.rejected.values())
+        log.info(
+            "stopped: %d documents, %d rejected, %d windows", tally.documents, rejected, store.memory.seq
+        )
+
+
+def _rewind_if_nothing_was_readable(config: Config, store: Store) -> None:
+    """Correcting a field's name should not cost the user the records that the mistake rejected."""
+    options = config.model_dump_json(include=set(ReadOptions.model_fields))
+    if options != store.value("read_options", str):
+        if store.tally.rejected and not store.tally.documents:
+            log.info("reading the input again, since every record was rejected under other settings")
+            store.rewind()
+        store.set("read_options", options)
+        store.commit()

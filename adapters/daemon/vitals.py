@@ -1,0 +1,36 @@
+"""What only the running process knows about itself, shared with its HTTP threads."""
+
+import time
+from dataclasses import dataclass, field
+
+from adapters.sources.base import Health
+
+STALLED_AFTER = 300.0
+
+
+class Flag:
+    """Unlike threading.Event it takes no lock, so a signal handler can raise it without deadlock."""
+
+    raised = False
+
+    def raise_(self, *_: object) -> None:
+        self.raised = True
+
+
+@dataclass
+class Vitals:
+    stop: Flag = field(default_factory=Flag)
+    reload: Flag = field(default_factory=Flag)
+    problem: str | None = "starting"  # why /readyz fails
+    source: Health | None = None
+    heartbeat: float | None = None  # the loop's last turn; None while fitting, which may take long
+    reload_succeeded: bool = True
+    restart_needed: bool = False
+    output_backlog: int = 0
+
+    def beat(self) -> None:
+        self.heartbeat = time.monotonic()
+
+    @property
+    def stalled(self) -> bool:
+        return self.heartbeat is not None and time.monotonic() - self.heartbeat > STALLED_AFTER

@@ -1,0 +1,104 @@
+"""The demo's terminal view: a row for each window as it closes, and a line for each thing that happens."""
+
+from itertools import groupby
+from statistics import mean
+from types import TracebackType
+
+from rich.console import Console
+from rich.padding import Padding
+from rich.text import Text
+
+from adapters.demo.story import RETRAIN_COST, Story
+from monitor.events import Event
+
+_WORK = {
+    None: "Reading",
+    "fit": "Fitting the reference and the first model (a first run downloads 90 MB of word vectors)",
+    "retrain": "Training DistanceNet, with a bandit choosing among the archived domains",
+    "refit": "Fitting a new reference on the traffic since the change",
+}
+_HEADER = (
+    f"{'#':>3}  {'traffic':<13}{'surprise':>8}  {'verdict':<8}{'estimated accuracy':<28}{'true':>5}  decision"
+)
+_BAR_WIDTH = 12
+
+
+class View:
+    def __init__(self, story: Story) -> None:
+        self.events: list[Event] = []
+        self._story = story
+        self._console = Console(markup=False, highlight=False)
+        self._spinner = self._console.status("")
+        self._rows: list[tuple[str, Event, float]] = []  # traffic, window and true accuracy
+        self._notes: list[Text] = []  # held until the row that they follow is complete
+
+    def __enter__(self) -> "View":
+        story, print = self._story, self._console.print
+        print(f"driftwarden on {story.origin}", style="bold")
+        print(
+            f"A sentiment model learns from {len(story.reference):,} reviews of {story.reference_name}, then "
+            f"reads {', '.join(story.acts)} in turn. The archive holds {', '.join(story.archive)}. An error "
+            f"costs 1 and a retrain {RETRAIN_COST}. The daemon never sees the stream's labels: they only "
+            "give the true accuracy below.\n"
+        )
+        print(_HEADER, style="bold", no_wrap=True, overflow="crop")
+        self._spinner.start()
+        return self
+
+    def __exit__(self, kind: type | None, error: BaseException | None, trace: TracebackType | None) -> None:
+        self._spinner.stop()
+        if error is None:
+            self._summarise()
+
+    def wait_for(self, job: str | None) -> None:
+        self._spinner.update(Text(_WORK[job]))
+
+    def show(self, event: Event, act: str, true_accuracy: float) -> None:
+        self.events.append(event)
+        if event["type"] == "window":
+            self._rows.append((act, event, true_accuracy))
+        elif event["type"] == "decision":
+            self._print_row(event)
+        else:
+            self._notes.append(self._describe(event))
+        if event["type"] != "window" and not (
+            event["type"] == "incident" and self.events[-2]["type"] == "window"
+        ):
+            while self._notes:
+                self._console.print(Padding(self._notes.pop(0), (0, 0, 0, 5), expand=False))
+
+    def _print_row(self, decision: Event) -> None:
+        act, window, true_accuracy = self._rows[-1]
+        accuracy = window["accuracy"]
+        bar = "█" * round(max(accuracy["estimate"] - 0.5, 0) * 2 * _BAR_WIDTH)
+        row = Text.assemble(
+            f"{window['seq']:>3}  {act:<13}{window['surprise']:>+8.2f}  ",
+            ("drift   ", "yellow") if window["drift"] else ("normal  ", "dim"),
+            (f"{bar:<{_BAR_WIDTH}}", "red" if accuracy["high"] < accuracy["baseline"] else "green"),
+            f"{accuracy['estimate']:>5.0%} ",
+            (f"({accuracy['low']:.0%}-{accuracy['high']:.0%})".ljust(10), "dim"),
+            f"{true_accuracy:>5.0%}  ",
+            (decision["action"], "" if decision["action"] == "keep" else "bold magenta"),
+        )
+        self._console.print(row, no_wrap=True, overflow="crop")
+        new_traffic = len(self._rows) > 1 and self._rows[-2][0] != act
+        if new_traffic and window["terms"]:
+            self._notes.append(Text(f"Rising words: {', '.join(window['terms'][:6])}", "dim"))
+        if new_traffic or decision["action"] != "keep":
+            self._notes.append(Text(decision["reason"], "dim"))
+
+    def _describe(self, event: Event) -> Text:
+        name = f"{event['type'].capitalize()} {event.get('version', '')}".strip()
+        pulls = ", ".join(f"{domain} {count}" for domain, count in event.get("pulls", {}).items())
+        detail = f"The bandit's pulls: {pulls}." if pulls else event.get("reason", "")
+        return Text.assemble((f"{name} {event['state']}. ", "bold cyan"), detail)
+
+    def _summarise(self) -> None:
+        self._console.print("\nMean accuracy", style="bold")
+        for (act, version), group in groupby(self._rows, lambda row: (row[0], row[1]["model_version"])):
+            rows = list(group)
+            estimated = mean(window["accuracy"]["estimate"] for _, window, _ in rows)
+            true = mean(accuracy for _, _, accuracy in rows)
+            self._console.print(
+                f"     {act:<13}model {version}   estimated {estimated:.0%}   true {true:.0%}"
+            )

@@ -1,0 +1,61 @@
+"""Fetching a transformer's embedding table, from the Hugging Face Hub or a folder, without torch."""
+
+import hashlib
+import json
+import logging
+from pathlib import Path
+
+from safetensors import SafetensorError, safe_open
+
+from monitor.errors import InputError
+from monitor.text.vectors import EmbeddingTable
+
+FILES = ("tokenizer.json", "model.safetensors")
+_TENSOR = "embeddings.word_embeddings.weight"
+
+
+def load_table(name: str) -> EmbeddingTable:
+    tokenizer_path, weights_path = _locate(name)
+    try:
+        tokenizer = tokenizer_path.read_text("utf-8")
+        model = json.loads(tokenizer)["model"]
+        # Unigram models give the unknown piece's number, and the others its spelling.
+        unknown = model["unk_id"] if "unk_id" in model else model["vocab"].get(model.get("unk_token"))
+        with safe_open(weights_path, "numpy") as weights:
+            key = next((key for key in weights.keys() if key.endswith(_TENSOR)), None)  # noqa: SIM118
+            if key is None:
+                raise InputError(f"`embedding` {name} has no tensor {_TENSOR}; use a BERT-style encoder")
+            return EmbeddingTable.reduced(tokenizer, unknown, weights.get_tensor(key))
+    except (OSError, ValueError, KeyError, TypeError, SafetensorError) as error:
+        raise InputError(f"`embedding` {name} cannot be read: {error}") from None
+
+
+def embedding_fingerprint(name: str) -> str:
+    """A folder is known by its contents, wherever it is. A hub model is known by name, with no request."""
+    if not Path(name).is_dir():
+        return name
+    digest = hashlib.sha256()
+    for path in _locate(name):
+        with path.open("rb") as file:
+            digest.update(hashlib.file_digest(file, "sha256").digest())
+    return digest.hexdigest()
+
+
+def _locate(name: str) -> list[Path]:
+    if Path(name).is_dir():
+        paths = [Path(name, file) for file in FILES]
+        if missing := [path.name for path in paths if not path.is_file()]:
+            raise InputError(f"`embedding` folder {name} lacks {' and '.join(missing)}")
+        return paths
+
+    from huggingface_hub import hf_hub_download
+
+    logging.getLogger("huggingface_hub").setLevel(logging.ERROR)  # each retry would be a message of its own
+    try:
+        return [Path(hf_hub_download(name, file)) for file in FILES]
+    except Exception as error:  # the client raises its own errors, its HTTP library's and the system's
+        cause = str(error).strip().partition("\n")[0].rstrip(".")
+        raise InputError(
+            f"`embedding` {name} is not a folder, and could not be downloaded from huggingface.co ({cause}). "
+            f"Without a network, set `embedding` to a folder that holds {' and '.join(FILES)}"
+        ) from None

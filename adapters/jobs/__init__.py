@@ -1,0 +1,1 @@
+"""Fitting and training, done by another process on a folder of inputs."""

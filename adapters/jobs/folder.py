@@ -1,0 +1,88 @@
+"""A job's folder: all that the daemon and a worker share."""
+
+import shutil
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import msgspec
+
+from adapters.bundles import publish
+from adapters.datasets import write_records
+from monitor.records import Record
+from monitor.training.settings import TrainingSettings
+
+
+@dataclass(frozen=True)
+class Task:
+    timeout: float
+    fit_reference: bool = False  # on the documents
+    embedding: str | None = None  # by default, the table in the input's reference bundle
+    calibrate: bool = False  # the input's model, or else a first one
+    training: TrainingSettings | None = None  # retrain, with the documents as the target
+
+
+@dataclass(frozen=True)
+class Result:
+    failure: str | None = None
+    excluded: list[str] = field(default_factory=list)
+    passed: bool = False  # the gate
+    reason: str = ""
+    pulls: dict[str, int] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class JobFolder:
+    """`input` and `output` each appear whole or not at all, and never change."""
+
+    path: Path
+
+    @property
+    def input(self) -> Path:
+        return self.path / "input"
+
+    @property
+    def output(self) -> Path:
+        return self.path / "output"
+
+    @property
+    def documents(self) -> Path:
+        return self.input / "documents.jsonl"
+
+    def write_input(
+        self,
+        task: Task,
+        documents: Iterable[Record],
+        domains: Mapping[str, Path],
+        bundles: Mapping[str, Path],
+    ) -> None:
+        def fill(aside: Path) -> None:
+            aside.mkdir()
+            (aside / "task.json").write_bytes(msgspec.json.encode(task))
+            write_records(aside / self.documents.name, documents)
+            # Numbered, since a domain's name may be anything.
+            files = {name: f"domain-{number}.jsonl" for number, name in enumerate(domains)}
+            (aside / "domains.json").write_bytes(msgspec.json.encode(files))
+            for name, source in domains.items():
+                shutil.copyfile(source, aside / files[name])
+            for kind, source in bundles.items():
+                shutil.copytree(source, aside / kind)
+
+        shutil.rmtree(self.path, ignore_errors=True)
+        self.path.mkdir(mode=0o700, parents=True)  # it holds users' text
+        publish(self.input, fill)
+
+    def task(self) -> Task:
+        return msgspec.json.decode((self.input / "task.json").read_bytes(), type=Task)
+
+    def domains(self) -> dict[str, Path]:
+        files = msgspec.json.decode((self.input / "domains.json").read_bytes(), type=dict[str, str])
+        return {name: self.input / file for name, file in files.items()}
+
+    def result(self) -> Result | None:
+        if not self.output.exists():
+            return None
+        try:
+            return msgspec.json.decode((self.output / "result.json").read_bytes(), type=Result)
+        except (OSError, msgspec.DecodeError) as error:
+            return Result(failure=f"its result cannot be read: {error}")

@@ -1,0 +1,67 @@
+"""Runs a job in a child process, which a restarted daemon can adopt."""
+
+import contextlib
+import os
+import signal
+import subprocess
+import sys
+import time
+
+from adapters.jobs.folder import JobFolder
+from adapters.store.database import is_locked, try_lock
+
+_SYSTEMD_VARIABLES = ("NOTIFY_SOCKET", "WATCHDOG_PID", "WATCHDOG_USEC")
+
+
+class LocalJob:
+    """The child holds a lock on a file for as long as it lives, so a reused pid never passes for it."""
+
+    def __init__(self, folder: JobFolder) -> None:
+        self._folder = folder
+        self._lock = folder.path / "pid"
+        self._log = folder.path / "log"
+        self._child: subprocess.Popen[bytes] | None = None
+
+    def ensure_started(self) -> None:
+        """Start the job, unless it is running or done."""
+        with self._lock.open("a+") as lock:
+            # Locked before the child exists and inherited by it, so that two can never run.
+            if not try_lock(lock.fileno()) or self._folder.output.exists():
+                return
+            with self._log.open("wb") as log:
+                self._child = subprocess.Popen(
+                    # -P keeps the working directory's own `monitor.py`, say, from being imported.
+                    [sys.executable, "-P", "-m", "adapters.jobs.worker", self._folder.path],
+                    stdin=subprocess.DEVNULL,
+                    stdout=log,
+                    stderr=log,
+                    pass_fds=[lock.fileno()],
+                    start_new_session=True,  # Ctrl-C is for the daemon, which then stops the job itself
+                    env={name: value for name, value in os.environ.items() if name not in _SYSTEMD_VARIABLES},
+                )
+            lock.truncate(0)
+            lock.write(str(self._child.pid))
+
+    def is_running(self) -> bool:
+        return self._child.poll() is None if self._child else is_locked(self._lock)
+
+    def stop(self) -> None:
+        if self._child:
+            self._child.kill()
+            self._child.wait()
+        elif is_locked(self._lock):
+            with contextlib.suppress(ValueError, ProcessLookupError):
+                os.kill(int(self._lock.read_text()), signal.SIGKILL)
+            patience = time.monotonic() + 2
+            while is_locked(self._lock) and time.monotonic() < patience:
+                time.sleep(0.02)
+
+    def last_words(self) -> str:
+        """Why it ended without a result."""
+        status = self._child.returncode if self._child else None
+        if status == -signal.SIGALRM:
+            return "it ran past `retrain.timeout`"
+        if status is not None and status < 0:
+            return f"it was ended by signal {-status} ({signal.strsignal(-status)})"
+        lines = self._log.read_text(errors="replace").splitlines() if self._log.exists() else []
+        return f"it crashed: {lines[-1][:300]}" if lines and status else "it ended without a result"

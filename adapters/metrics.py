@@ -1,0 +1,97 @@
+"""Prometheus metrics. A value that is not known yet is left out, never reported as zero."""
+
+from collections.abc import Callable, Iterator, Mapping
+from typing import get_args
+
+from prometheus_client import Metric
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
+from prometheus_client.registry import Collector
+
+from adapters.daemon.vitals import Vitals
+from adapters.reading.rejections import Reason
+from adapters.status import Status
+from monitor.decision.utility import Action
+
+Value = float | Mapping[str, float] | None
+
+
+class StatusCollector(Collector):
+    def __init__(self, status: Callable[[], Status], vitals: Vitals) -> None:
+        self._status = status
+        self._vitals = vitals
+
+    def collect(self) -> Iterator[Metric]:
+        status = self._status()
+        for metric in (*_totals(status), *_latest_window(status), *_service(status), *_process(self._vitals)):
+            if metric.samples:
+                yield metric
+
+
+def _totals(status: Status) -> Iterator[Metric]:
+    # Every series that an alert may take the increase of starts at zero.
+    rejected = dict.fromkeys(get_args(Reason), 0) | status.rejected_by_reason
+    decisions = dict.fromkeys(get_args(Action), 0) | status.decisions
+    jobs = dict.fromkeys(("started", "succeeded", "failed"), 0) | status.jobs
+    yield _counter("documents", "Documents accepted.", status.documents)
+    yield _counter("records_rejected", "Records that could not be used.", rejected, "reason")
+    yield _counter("records_lost", "Records that vanished before they could be read.", status.lost)
+    yield _counter("windows", "Windows closed.", status.windows)
+    yield _counter("windows_flagged", "Windows with drift.", status.windows_flagged)
+    yield _counter("decisions", "Decisions made, one for each window.", decisions, "action")
+    yield _counter("jobs", "Retraining jobs that reached each state.", jobs, "state")
+    yield _gauge("last_record_timestamp_seconds", "When a record last arrived.", status.last_record_at)
+
+
+def _latest_window(status: Status) -> Iterator[Metric]:
+    window = status.window or {}
+    yield _gauge("surprise", "Mean surprise, in the reference's standard deviations.", window.get("surprise"))
+    yield _gauge("kl", "Divergence of word frequencies from the reference.", window.get("kl"))
+    yield _gauge("distance", "Distance from the reference.", window.get("distances"), "measure")
+    yield _gauge(
+        "threshold", "The value above which a statistic is drift.", window.get("thresholds"), "statistic"
+    )
+    yield _gauge("p_value", "The chance of so odd a window, were nothing changed.", window.get("p_value"))
+    accuracy = window.get("accuracy") or {}
+    yield _gauge("accuracy_estimate_ratio", "Estimated accuracy.", accuracy.get("estimate"))
+    yield _gauge("accuracy_low_ratio", "The low end of its 90% interval.", accuracy.get("low"))
+    yield _gauge("accuracy_high_ratio", "The high end of its 90% interval.", accuracy.get("high"))
+    yield _gauge("accuracy_baseline_ratio", "Accuracy on the labelled reference.", accuracy.get("baseline"))
+    decision = status.decision if accuracy else None
+    net = decision["utility_retrain"] - decision["utility_keep"] if decision else None
+    yield _gauge("retrain_net_utility", "The utility of retraining, less that of keeping the model.", net)
+
+
+def _service(status: Status) -> Iterator[Metric]:
+    yield _gauge("incident_open", "Whether drift is sustained.", status.incident_open)
+    yield _gauge("job_running", "Whether a job is fitting or training.", status.job is not None)
+    yield _gauge("reference_version", "The reference in service.", status.reference_version)
+    yield _gauge("model_version", "The built-in model in service.", status.model_version)
+    waiting = status.published_model is not None
+    yield _gauge("published_model_waiting", "Whether a new model waits to be put in service.", waiting)
+
+
+def _process(vitals: Vitals) -> Iterator[Metric]:
+    yield _gauge("ready", "Whether /readyz succeeds.", vitals.problem is None)
+    if source := vitals.source:
+        yield _gauge("source_up", "Whether the source can be read.", source.problem is None)
+        yield _gauge("source_lag_records", "Records in Kafka that are not yet read.", source.lag)
+    yield _gauge("output_backlog_bytes", "Output that is not yet acknowledged.", vitals.output_backlog)
+    yield _gauge("config_reload_successful", "Whether the last reload worked.", vitals.reload_succeeded)
+    yield _gauge("config_restart_needed", "Whether a reloaded change needs a restart.", vitals.restart_needed)
+
+
+def _counter(name: str, help: str, value: Value, label: str | None = None) -> Metric:
+    return _filled(CounterMetricFamily(f"driftwarden_{name}", help, labels=[label] if label else []), value)
+
+
+def _gauge(name: str, help: str, value: Value, label: str | None = None) -> Metric:
+    return _filled(GaugeMetricFamily(f"driftwarden_{name}", help, labels=[label] if label else []), value)
+
+
+def _filled(family: CounterMetricFamily | GaugeMetricFamily, value: Value) -> Metric:
+    if isinstance(value, Mapping):
+        for label, number in value.items():
+            family.add_metric([label], number)
+    elif value is not None:
+        family.add_metric([], value)
+    return family

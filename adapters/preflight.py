@@ -1,0 +1,87 @@
+"""Trying everything that a config names, without changing any state."""
+
+import os
+from collections.abc import Iterator
+from contextlib import closing
+from pathlib import Path
+
+from adapters.config.schema import STANDARD_INPUT, Config
+from adapters.daemon.vitals import Vitals
+from adapters.datasets import Seeds
+from adapters.embedding import load_table
+from adapters.http import Server
+from adapters.sources.files import FileSource, matching_files
+from adapters.store.database import LOCK, is_locked, open_for_reading
+from adapters.store.reader import Reader
+from monitor.archive import REFERENCE
+from monitor.errors import InputError
+
+_RECORDS_TRIED = 200
+
+
+def preflight(config: Config) -> Iterator[tuple[str, str]]:
+    """What each check found. The first that fails raises InputError."""
+    seeds = Seeds.read(config.reference, config.archive, config)
+    yield "Reference", f"{seeds.reference.documents:,} documents, {seeds.reference.labelled:,} labelled"
+    whose = "Yours, from its recorded predictions" if seeds.reference.predicted else "The built-in classifier"
+    yield "Model", seeds.limitation or whose
+    others = [f"{name} ({survey.labelled:,})" for name, survey in seeds.domains.items() if name != REFERENCE]
+    if not seeds.limitation:
+        yield "Archive", ", ".join(others) or "None, so a retrain would have nothing new to learn from"
+    yield "Source", _try_source(config)
+    yield from _try_outputs(config)
+
+    for key, folder in (("state_dir", config.state_dir), ("bundle_dir", config.bundle_dir)):
+        _require_writable(key, folder)
+    with open_for_reading(config.state_dir) as database:
+        lineup = Reader(database).lineup() if database else None
+    if lineup and lineup.seed == seeds.fingerprint(config.embedding):
+        yield "State", f"{config.state_dir} holds a fitted reference"
+    else:
+        yield "Embedding", f"{config.embedding} has {len(load_table(config.embedding).pieces):,} word pieces"
+
+    if config.http.listen and is_locked(config.state_dir / LOCK):
+        yield "HTTP", "Not tried, since the daemon is running"
+    elif config.http.listen:
+        Server(config.http.listen, config, Vitals()).server_close()
+        yield "HTTP", f"{config.http.listen} is free"
+
+
+def _try_source(config: Config) -> str:
+    if kafka := config.source.kafka:
+        from adapters.kafka.connection import check_topics
+
+        return check_topics(kafka, kafka.topics)
+    patterns = config.source.files or []
+    if patterns == [STANDARD_INPUT]:
+        return "Standard input"
+    if not (files := matching_files(patterns)):
+        return f"No file matches {', '.join(patterns)} yet; `run` waits for one"
+    with closing(FileSource(patterns, config, {}, once=True)) as source:
+        batch = source.poll(_RECORDS_TRIED)
+        while not (batch.records or batch.rejected or source.exhausted()):
+            batch = source.poll(_RECORDS_TRIED)
+    found = f"{len(files)} file(s); of the first {len(batch.records) + len(batch.rejected)} records"
+    if not batch.rejected:
+        return f"{found}, none is rejected"
+    example = f"{batch.rejected[0].position}: {batch.rejected[0].detail}"
+    if not batch.records:
+        raise InputError(f"the source's first records are all rejected; {example}")
+    return f"{found}, {len(batch.rejected)} would be rejected, such as {example}"
+
+
+def _try_outputs(config: Config) -> Iterator[tuple[str, str]]:
+    for name, output in config.outputs.in_use().items():
+        if output.file:
+            _require_writable(f"outputs.{name}", output.file.parent)
+            yield "Output", f"{name} go to {output.file}"
+        elif output.topic and (connection := output.kafka or config.source.kafka):
+            from adapters.kafka.connection import check_topics
+
+            yield "Output", f"{name} go to {check_topics(connection, [output.topic])}"
+
+
+def _require_writable(key: str, folder: Path) -> None:
+    existing = next(path for path in (folder, *folder.parents) if os.path.exists(path))  # noqa: PTH110
+    if not (existing.is_dir() and os.access(existing, os.W_OK | os.X_OK)):
+        raise InputError(f"`{key}` cannot be written: {existing} is not a writable folder")

@@ -1,0 +1,79 @@
+"""Where things stand, read from the state alone: for `status`, /status and /metrics alike."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from adapters.config.schema import Config
+from adapters.store.database import LOCK, is_locked, open_for_reading
+from adapters.store.reader import Reader
+from adapters.store.saved import Bundle, Tally, WindowHeader
+from monitor.events import Event
+from monitor.memory import Memory
+
+
+@dataclass
+class Status:
+    running: bool = False
+    documents: int = 0
+    rejected: int = 0
+    rejected_by_reason: dict[str, int] = field(default_factory=dict)
+    last_rejection: dict[str, Any] | None = None
+    lost: int = 0
+    last_record_at: float | None = None
+    windows: int = 0
+    windows_flagged: int = 0
+    open_window_documents: int = 0
+    incident_open: bool = False
+    reference: str | None = None
+    reference_version: int | None = None
+    model: str | None = None
+    model_version: int | None = None
+    archive: list[str] = field(default_factory=list)
+    limitation: str | None = None
+    job: str | None = None  # the one running
+    jobs: dict[str, int] = field(default_factory=dict)
+    decisions: dict[str, int] = field(default_factory=dict)
+    published_model: str | None = None  # one that waits for the user to put it in service
+    window: Event | None = None  # the latest
+    decision: Event | None = None
+
+
+def read_status(config: Config) -> Status:
+    with open_for_reading(config.state_dir) as database:
+        if database is None:
+            return Status()
+        reader = Reader(database)
+        tally, memory = reader.value("tally", Tally), reader.value("memory", Memory)
+        job = reader.running_job()
+        status = Status(
+            running=is_locked(config.state_dir / LOCK),
+            documents=tally.documents,
+            rejected=sum(tally.rejected.values()),
+            rejected_by_reason=tally.rejected,
+            lost=tally.lost,
+            last_record_at=tally.last_record_at,
+            windows=memory.seq,
+            windows_flagged=tally.windows_flagged,
+            open_window_documents=reader.value("window", WindowHeader).documents,
+            incident_open=memory.incident.open,
+            job=job.id if job else None,
+            jobs=tally.jobs,
+            decisions=tally.decisions,
+            window=tally.latest.get("window"),
+            decision=tally.latest.get("decision"),
+        )
+        for letter in reader.dead_letters(1):
+            status.last_rejection = {key: letter[key] for key in ("reason", "position", "detail")}
+        if lineup := reader.lineup():
+            status.reference, status.reference_version = _located(lineup.reference, config.bundle_dir)
+            status.model, status.model_version = _located(lineup.model, config.bundle_dir)
+            status.archive = [name for name in lineup.archive if name not in lineup.excluded]
+            status.limitation = lineup.limitation
+        if memory.attempt and not job and "model" in tally.latest:
+            status.published_model = tally.latest["model"]["path"]
+        return status
+
+
+def _located(bundle: Bundle | None, bundle_dir: Path) -> tuple[str | None, int | None]:
+    return (str(bundle_dir / bundle.folder), bundle.version) if bundle else (None, None)

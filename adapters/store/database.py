@@ -1,0 +1,115 @@
+"""Opening the state folder: its privacy, its lock and its format version."""
+
+import fcntl
+import os
+import sqlite3
+import time
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from importlib import resources
+from pathlib import Path
+
+from monitor.errors import InputError
+
+FORMAT = 1
+DATABASE, LOCK = "state.db", "lock"
+_APPLICATION_ID = 0x44525744  # marks the file as ours
+
+
+@contextmanager
+def open_for_writing(folder: Path) -> Iterator[sqlite3.Connection]:
+    """Take the folder's lock, and create the database if there is none."""
+    try:
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        if folder.stat().st_uid == os.geteuid():  # a mounted volume may belong to someone else
+            folder.chmod(0o700)
+        for name in (LOCK, DATABASE):
+            if not (folder / name).exists():
+                (folder / name).touch(mode=0o600)
+        lock = (folder / LOCK).open("rb+")
+    except OSError as error:
+        raise InputError(f"`state_dir` {folder} cannot be used: {error.strerror}") from None
+    with lock:
+        # Be patient for a moment: `status` holds the lock briefly to see whether anyone else does.
+        patience = time.monotonic() + 0.5
+        while not try_lock(lock.fileno()):
+            if time.monotonic() > patience:
+                raise InputError(
+                    f"another driftwarden is using {folder}; stop it, or set another `state_dir`"
+                )
+            time.sleep(0.05)
+        with _connection(folder, "rw") as database:
+            if _format(database, folder) == 0:
+                _create(database)
+            # A power cut may then undo the last commits, but whole: their input is simply read again.
+            database.execute("PRAGMA synchronous = NORMAL")
+            database.execute("PRAGMA journal_size_limit = 16000000")
+            yield database
+
+
+@contextmanager
+def open_for_reading(folder: Path) -> Iterator[sqlite3.Connection | None]:
+    """One consistent view, or None if nothing has been stored yet. It never blocks the writer."""
+    try:
+        (folder / DATABASE).stat()
+    except FileNotFoundError:
+        yield None
+        return
+    except OSError as error:
+        raise InputError(f"`state_dir` {folder} cannot be read: {error.strerror}") from None
+    with _connection(folder, "ro") as database:
+        database.execute("BEGIN")
+        yield database if _format(database, folder) else None
+
+
+def try_lock(descriptor: int, mode: int = fcntl.LOCK_EX) -> bool:
+    try:
+        fcntl.flock(descriptor, mode | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    return True
+
+
+def is_locked(path: Path) -> bool:
+    try:
+        with path.open("rb") as file:
+            return not try_lock(file.fileno(), fcntl.LOCK_SH)
+    except FileNotFoundError:
+        return False
+
+
+@contextmanager
+def _connection(folder: Path, mode: str) -> Iterator[sqlite3.Connection]:
+    path = (folder / DATABASE).absolute()
+    try:
+        with closing(sqlite3.connect(f"{path.as_uri()}?mode={mode}", uri=True, isolation_level=None)) as db:
+            yield db
+    except sqlite3.DatabaseError as error:
+        raise InputError(f"the state {path} cannot be used: {error}") from error
+
+
+def _format(database: sqlite3.Connection, folder: Path) -> int:
+    """Zero for an empty database."""
+    version: int = database.execute("PRAGMA user_version").fetchone()[0]
+    ours = database.execute("PRAGMA application_id").fetchone()[0] == _APPLICATION_ID
+    if not ours and database.execute("SELECT 1 FROM sqlite_master").fetchone():
+        raise InputError(f"{folder / DATABASE} belongs to another program; set another `state_dir`")
+    if version > FORMAT:
+        raise InputError(
+            f"{folder} has state format {version}, and this driftwarden reads up to {FORMAT}; "
+            "upgrade driftwarden"
+        )
+    return version
+
+
+def _create(database: sqlite3.Connection) -> None:
+    schema = resources.files(__package__).joinpath("schema.sql").read_text("utf-8")
+    database.executescript(f"""
+        PRAGMA page_size = 16384;
+        PRAGMA journal_mode = WAL;
+        BEGIN;
+        {schema}
+        PRAGMA application_id = {_APPLICATION_ID};
+        PRAGMA user_version = {FORMAT};
+        COMMIT;
+    """)

@@ -1,0 +1,83 @@
+"""Questions that anyone may ask of the state. They see committed changes only."""
+
+import sqlite3
+from collections.abc import Iterator
+from typing import Any, TypeVar
+
+import msgspec
+
+from adapters.bundles import unpack
+from adapters.sources.base import Positions
+from adapters.store.saved import Job, Lineup, WindowHeader
+from monitor.records import Record
+from monitor.service import Summary
+from monitor.window import OpenWindow
+
+T = TypeVar("T")
+
+
+class Reader:
+    def __init__(self, database: sqlite3.Connection) -> None:
+        self.database = database
+
+    def value(self, key: str, kind: type[T]) -> T:
+        """The saved value, or a new one of its kind."""
+        saved = self.scalar("SELECT value FROM state WHERE key = ?", key)
+        return kind() if saved is None else msgspec.json.decode(saved, type=kind)
+
+    def positions(self, source: str) -> Positions:
+        rows = self.database.execute("SELECT key, value FROM positions WHERE source = ?", (source,))
+        return {key: msgspec.json.decode(value) for key, value in rows}
+
+    def open_window(self) -> OpenWindow:
+        header = self.value("window", WindowHeader)
+        window = OpenWindow(header.size, header.opened_at)
+        for content, tensors in self.database.execute("SELECT content, tensors FROM window_summary"):
+            window.summary = unpack(Summary, msgspec.json.decode(content), tensors)
+        for (records,) in self.database.execute("SELECT records FROM window_records ORDER BY n"):
+            window.waiting += msgspec.json.decode(records, type=list[Record])
+        return window
+
+    def lineups(self, count: int) -> list[Lineup]:
+        """The newest first."""
+        rows = self.database.execute("SELECT body FROM lineups ORDER BY n DESC LIMIT ?", (count,))
+        return [msgspec.json.decode(body, type=Lineup) for (body,) in rows]
+
+    def lineup(self) -> Lineup | None:
+        return next(iter(self.lineups(1)), None)
+
+    def running_job(self) -> Job | None:
+        row = self.database.execute(
+            "SELECT id, kind, started_at FROM jobs WHERE state = 'started'"
+        ).fetchone()
+        return Job(*row) if row else None
+
+    def retrains_since(self, time: float) -> int:
+        return int(self.scalar("SELECT count(*) FROM jobs WHERE kind = 'retrain' AND started_at > ?", time))
+
+    def events(self, type: str | None = None) -> Iterator[bytes]:
+        """As JSON, oldest first."""
+        query = "SELECT body FROM events WHERE :type IS NULL OR type = :type ORDER BY n"
+        return (body for (body,) in self.database.execute(query, {"type": type}))
+
+    def documents(self, first_window: int, limit: int = -1) -> list[tuple[Record, int | None]]:
+        """The latest kept documents in order, each with the version of the model that predicted it."""
+        rows = self.database.execute(
+            "SELECT text, id, time, label, prediction, confidence, NULL, model, score, segment, model_version"
+            " FROM documents WHERE n IN (SELECT n FROM documents WHERE window >= ? ORDER BY n DESC LIMIT ?)"
+            " ORDER BY n",
+            (first_window, limit),
+        )
+        return [(Record(*row[:-1]), row[-1]) for row in rows]
+
+    def dead_letters(self, limit: int = -1) -> list[dict[str, Any]]:
+        """The latest ones, oldest first."""
+        cursor = self.database.execute(
+            "SELECT time, reason, position, detail, raw FROM dead_letters ORDER BY n DESC LIMIT ?", (limit,)
+        )
+        names = [column[0] for column in cursor.description]
+        return [dict(zip(names, row, strict=True)) for row in reversed(cursor.fetchall())]
+
+    def scalar(self, query: str, *parameters: object) -> Any:
+        row = self.database.execute(query, parameters).fetchone()
+        return row[0] if row else None

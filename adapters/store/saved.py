@@ -1,0 +1,72 @@
+"""The values that the state keeps as JSON. Their field names are part of its format."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+from monitor.events import Event
+
+JobKind = Literal["fit", "retrain", "refit"]
+
+
+@dataclass(frozen=True)
+class Bundle:
+    kind: str
+    version: int
+    folder: str  # under bundle_dir
+
+
+@dataclass(frozen=True)
+class Lineup:
+    """What is in service. Its parts change together, between windows."""
+
+    reference: Bundle
+    model: Bundle | None
+    calibration: Bundle | None
+    seed: str  # the fingerprint of the configured reference and embedding that it all descends from
+    archive: dict[str, str]  # each domain's file under the state folder
+    limitation: str | None = None  # why there is no calibration
+    excluded: tuple[str, ...] = ()  # domains whose labels contradict the reference
+
+    def bundles(self) -> list[Bundle]:
+        return [bundle for bundle in (self.reference, self.model, self.calibration) if bundle]
+
+
+@dataclass(frozen=True)
+class Job:
+    id: str
+    kind: JobKind
+    started_at: float
+
+
+@dataclass
+class WindowHeader:
+    size: int = 0
+    opened_at: float | None = None
+    documents: int = 0
+
+
+@dataclass
+class Tally:
+    """Totals over the life of the state, and the latest events, which outlive retention."""
+
+    documents: int = 0
+    rejected: dict[str, int] = field(default_factory=dict)
+    lost: int = 0
+    windows_flagged: int = 0
+    decisions: dict[str, int] = field(default_factory=dict)
+    jobs: dict[str, int] = field(default_factory=dict)
+    last_record_at: float | None = None
+    latest: dict[str, Event] = field(default_factory=dict)  # by type
+
+    def count(self, event: Event) -> None:
+        self.latest[event["type"]] = event
+        if event["type"] == "window":
+            self.windows_flagged += event["drift"]
+        elif event["type"] == "decision":
+            increment(self.decisions, event["action"])
+        elif event["type"] == "job":
+            increment(self.jobs, event["state"])
+
+
+def increment(counts: dict[str, int], key: str) -> None:
+    counts[key] = counts.get(key, 0) + 1

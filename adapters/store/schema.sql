@@ -1,0 +1,69 @@
+-- Format 1. Times are seconds since the epoch.
+
+-- One JSON value a key: see adapters/store/saved.py.
+CREATE TABLE state (key TEXT PRIMARY KEY, value BLOB NOT NULL) WITHOUT ROWID;
+
+-- Where each file or partition resumes, as its source spells it.
+CREATE TABLE positions (
+    source TEXT NOT NULL,
+    key TEXT NOT NULL,
+    value BLOB NOT NULL,
+    PRIMARY KEY (source, key)
+) WITHOUT ROWID;
+
+-- The open window: the sums of its scored part, and the records that wait to fill a block.
+CREATE TABLE window_summary (content BLOB NOT NULL, tensors BLOB NOT NULL);
+CREATE TABLE window_records (n INTEGER PRIMARY KEY, records BLOB NOT NULL);
+
+CREATE TABLE events (n INTEGER PRIMARY KEY, time REAL NOT NULL, type TEXT NOT NULL, body BLOB NOT NULL);
+CREATE INDEX events_by_time ON events (time);
+
+CREATE TABLE documents (
+    n INTEGER PRIMARY KEY,
+    window INTEGER NOT NULL,
+    kept_at REAL NOT NULL,
+    probability REAL NOT NULL, -- of having been kept
+    model_version INTEGER, -- null when the prediction came with the record
+    id TEXT,
+    time REAL,
+    label TEXT,
+    prediction TEXT,
+    confidence REAL,
+    model TEXT,
+    score REAL,
+    segment TEXT,
+    text TEXT NOT NULL
+);
+CREATE INDEX documents_by_window ON documents (window, kept_at);
+
+CREATE TABLE dead_letters (
+    n INTEGER PRIMARY KEY,
+    time REAL NOT NULL,
+    reason TEXT NOT NULL,
+    position TEXT NOT NULL,
+    detail TEXT NOT NULL,
+    raw BLOB NOT NULL
+);
+
+CREATE TABLE jobs (
+    n INTEGER PRIMARY KEY,
+    id TEXT NOT NULL UNIQUE,
+    kind TEXT NOT NULL,
+    state TEXT NOT NULL,
+    started_at REAL NOT NULL
+);
+
+-- Every bundle that this state has put in bundle_dir and not yet deleted.
+CREATE TABLE bundles (
+    kind TEXT NOT NULL,
+    version INTEGER NOT NULL,
+    folder TEXT NOT NULL,
+    PRIMARY KEY (kind, version)
+);
+
+-- What has been in service, as JSON. The last row is in service now.
+CREATE TABLE lineups (n INTEGER PRIMARY KEY, first_window INTEGER NOT NULL, body BLOB NOT NULL);
+
+-- JSON Lines that an output has not yet acknowledged.
+CREATE TABLE outbox (n INTEGER PRIMARY KEY AUTOINCREMENT, output TEXT NOT NULL, lines BLOB NOT NULL);
+CREATE INDEX outbox_by_output ON outbox (output, n);

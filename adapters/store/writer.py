@@ -1,0 +1,143 @@
+"""Changes to the state, gathered in memory and then committed all together."""
+
+import secrets
+import sqlite3
+import time
+import uuid
+import zlib
+from collections.abc import Sequence
+from typing import Any
+
+import msgspec
+
+from adapters.bundles import pack
+from adapters.sources.base import Batch
+from adapters.store.reader import Reader
+from adapters.store.saved import Bundle, Job, JobKind, Lineup, Tally, WindowHeader, increment
+from monitor.classifier import Predictions
+from monitor.events import Event, iso_time
+from monitor.memory import Memory
+from monitor.records import Record
+from monitor.window import OpenWindow
+
+_encode = msgspec.json.Encoder().encode
+
+
+def stamped(event: Event, now: float) -> Event:
+    return {"type": event["type"], "time": iso_time(now), "event_id": str(uuid.uuid4())} | event
+
+
+class Store(Reader):
+    """The state as its one writer sees it.
+
+    `tally` and `memory` are changed in place, and saved by every commit. A commit that fails keeps its
+    changes, so that it can be tried again when the disk has room.
+    """
+
+    def __init__(self, database: sqlite3.Connection) -> None:
+        super().__init__(database)
+        self._changes: list[tuple[str, Sequence[Sequence[Any]]]] = []
+        self.tally = self.value("tally", Tally)
+        self.memory = self.value("memory", Memory)
+        self.new_events: list[Event] = []  # committed or not, until the daemon has passed them on
+        # Part of every job's and bundle's name, since two states may share a bundle_dir.
+        self.identity = self.value("identity", str)
+        if not self.identity:
+            self.identity = secrets.token_hex(4)
+            self.set("identity", self.identity)
+            self.commit()
+
+    def commit(self) -> None:
+        if not self._changes:
+            return
+        self.database.execute("BEGIN IMMEDIATE")
+        with self.database:
+            for statement, rows in self._changes:
+                self.database.executemany(statement, rows)
+            totals = [("tally", _encode(self.tally)), ("memory", _encode(self.memory))]
+            self.database.executemany("REPLACE INTO state VALUES (?, ?)", totals)
+        self._changes.clear()
+
+    def change(self, statement: str, *parameters: object) -> None:
+        self._changes.append((statement, [parameters]))
+
+    def set(self, key: str, value: object) -> None:
+        self.change("REPLACE INTO state VALUES (?, ?)", key, _encode(value))
+
+    def accept(self, source: str, batch: Batch, now: float) -> None:
+        """Count a batch, keep its rejections, and move the source's positions past it."""
+        self.tally.documents += len(batch.records)
+        self.tally.lost += batch.lost
+        if batch.records:
+            self.tally.last_record_at = now
+        for bad in batch.rejected:
+            increment(self.tally.rejected, bad.reason)
+            row = (now, bad.reason, bad.position, bad.detail, bad.raw)
+            self.change("INSERT INTO dead_letters VALUES (NULL, ?, ?, ?, ?, ?)", *row)
+        for key, position in batch.positions.items():
+            if position is None:
+                self.change("DELETE FROM positions WHERE source = ? AND key = ?", source, key)
+            else:
+                self.change("REPLACE INTO positions VALUES (?, ?, ?)", source, key, _encode(position))
+
+    def rewind(self) -> None:
+        """Forget how far the input was read, and what was rejected on the way."""
+        self.tally.rejected.clear()
+        self.change("DELETE FROM positions")
+        self.change("DELETE FROM dead_letters")
+
+    def save_window(self, window: OpenWindow, only_added: Sequence[Record] | None = None) -> None:
+        """`only_added` spares rewriting a window whose only change is that those records now wait in it."""
+        self.set("window", WindowHeader(window.size, window.opened_at, window.documents))
+        if only_added is None:
+            self.change("DELETE FROM window_records")
+            self.change("DELETE FROM window_summary")
+            if window.summary:
+                content, tensors = pack(window.summary)
+                self.change("INSERT INTO window_summary VALUES (?, ?)", _encode(content), tensors)
+        if records := window.waiting if only_added is None else only_added:
+            self.change("INSERT INTO window_records VALUES (NULL, ?)", _encode(records))
+
+    def keep(
+        self,
+        records: Sequence[Record],
+        predictions: Predictions,
+        model_version: int | None,
+        probability: float,
+    ) -> None:
+        """Keep the open window's documents, or a sample of them chosen by id."""
+        common = (self.memory.seq + 1, time.time(), probability, model_version)
+        answers = zip(records, predictions.labels, predictions.confidence.tolist(), strict=True)
+        rows = [
+            (*common, r.id, r.time, r.label, prediction, confidence, r.model, r.score, r.segment, r.text)
+            for r, prediction, confidence in answers
+            if probability == 1 or zlib.crc32(str(r.id).encode()) < probability * 2**32
+        ]
+        self._changes.append((f"INSERT INTO documents VALUES (NULL{', ?' * 13})", rows))
+
+    def emit(self, *events: Event) -> None:
+        now = time.time()
+        for fields in events:
+            event = stamped(fields, now)
+            self.tally.count(event)
+            self.new_events.append(event)
+            self.change("INSERT INTO events VALUES (NULL, ?, ?, ?)", now, event["type"], _encode(event))
+
+    def add_job(self, kind: JobKind) -> Job:
+        number = 1 + self.scalar("SELECT coalesce(max(n), 0) FROM jobs")
+        job = Job(f"{kind}-{number}-{self.identity}", kind, time.time())
+        self.change("INSERT INTO jobs VALUES (?, ?, ?, 'started', ?)", number, job.id, kind, job.started_at)
+        return job
+
+    def end_job(self, job: Job, state: str) -> None:
+        self.change("UPDATE jobs SET state = ? WHERE id = ?", state, job.id)
+
+    def next_bundle(self, kind: str, job: Job) -> Bundle:
+        version = 1 + self.scalar("SELECT coalesce(max(version), 0) FROM bundles WHERE kind = ?", kind)
+        return Bundle(kind, version, f"{kind}s/{version:04d}-{job.id}")
+
+    def add_bundle(self, bundle: Bundle) -> None:
+        self.change("INSERT INTO bundles VALUES (?, ?, ?)", bundle.kind, bundle.version, bundle.folder)
+
+    def serve(self, lineup: Lineup) -> None:
+        self.change("INSERT INTO lineups VALUES (NULL, ?, ?)", self.memory.seq + 1, _encode(lineup))

@@ -1,0 +1,46 @@
+# driftwarden's config. Only `reference` and `source` are required, and paths are relative to this file.
+# `driftwarden check` validates it, and docs/config.md lists every key.
+
+# What normal input looks like: JSON Lines, CSV, TSV, plain lines or Parquet, with a `text` field.
+# Add `label` to get accuracy estimates and retraining. Add `prediction` and `confidence` too, here
+# and in the stream, to watch your own model rather than the built-in one.
+reference: examples/reference.jsonl
+
+# Labelled files from other domains, as name: file. Retraining chooses among them.
+archive:
+  phones: examples/phones.jsonl
+  groceries: examples/groceries.jsonl
+
+source:
+  files: ["examples/stream.jsonl"]
+  # Or, instead of files:
+  # kafka: {bootstrap_servers: ["localhost:9092"], topics: [reviews], group_id: driftwarden}
+
+# Your own names for the fields. A dotted name reaches into nested JSON.
+fields:
+  # text: review.body
+
+window:
+  size: 250 # documents judged together
+  max_age: 10m # a slower window closes at this age, once it holds 20 documents
+
+drift:
+  false_alarm_rate: 0.01 # the share of unchanged windows flagged, over all statistics together
+
+# Retrain when the errors that it would avoid are worth more than it costs.
+decision:
+  retrain_cost: 100 # of one retrain, in any currency
+  error_cost: 1 # of one wrong prediction, in the same currency
+  horizon: 50000 # documents that a new model is expected to serve
+
+retrain:
+  launcher: auto # local: a child process; none: only decide; auto: local for the built-in model
+
+http:
+  listen: 127.0.0.1:9464 # /metrics, /healthz, /readyz and /status
+
+# Word vectors: a Hugging Face model's name, or a folder with tokenizer.json and model.safetensors.
+embedding: sentence-transformers/all-MiniLM-L6-v2
+
+state_dir: state # private: positions, events and kept documents
+bundle_dir: bundles # references, models and jobs
