@@ -37,18 +37,18 @@ class Content:
     @property
     def unfinished(self) -> bool:
         """Whether the input so far stops inside a gzip member or a character."""
-        return self._member is not None or bool(self._decoder and self._decoder.getstate()[0])
+        return bool(self.failure or self._member or (self._decoder and self._decoder.getstate()[0]))
 
     def read(self) -> bytes:
-        """The next piece, or none for now. Raises a Refusal when nothing further can be read."""
+        """The next piece, or none for now. After a `failure` there are no more."""
         if self.failure:
-            raise self.failure
+            return b""
         while (data := self._unpacked()) and self._decoder:
             try:
                 text = self._decoder.decode(data)
             except UnicodeError:  # UTF-16 without its byte-order mark
                 self.failure = undecodable(self._encoding)
-                raise self.failure from None
+                return b""
             if text:
                 return text.encode("utf-8", "surrogatepass")
         return data
@@ -75,7 +75,7 @@ class Content:
                     data = member.decompress(self._packed, CHUNK_BYTES)
                 except zlib.error:
                     self.failure = Refusal("damaged_file", "the gzip data is damaged from about here on")
-                    raise self.failure from None
+                    return b""
                 self._packed = member.unused_data if member.eof else member.unconsumed_tail
                 self._member = None if member.eof else member
                 if data:

@@ -45,7 +45,9 @@ def no_header(lines: list[str], builder: RecordBuilder) -> Refusal:
     widths = [len(row) for row in rows]
     usual = max(widths, key=widths.count, default=0)
     names = next((row for row in rows if len(row) >= usual and all(row[1:2])), [])
-    if any(_DATA_LIKE.fullmatch(name.strip()) for name in names):
+    others = [row for row in rows if row != names]
+    recurs = any(name and name == cell for row in others for name, cell in zip(names, row, strict=False))
+    if recurs or any(_DATA_LIKE.fullmatch(name.strip()) for name in names):
         return builder.missing_text([], ", or `columns` since the first row does not look like a header")
     return builder.missing_text(names, ", or `columns` if there is no header")
 

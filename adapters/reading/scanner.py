@@ -54,19 +54,18 @@ class Scanner:
                 line = lines.begin()
                 position = f"{name}:{lines.number}"
                 if self.mid_line or not 0 < len(line) <= MAX_RECORD_BYTES or line[-1] != 10 or not line[0]:
-                    unfinished = ending is Ending.QUIET and lines.content.unfinished
+                    unfinished = lines.content.unfinished and not line.endswith(b"\n")
                     item = self._unusual_line(line, position, Ending.OPEN if unfinished else ending)
                 else:
                     item = parse(line, position, ending)
             except Incomplete:
                 lines.give_back()
                 self.starved = True
+                if failure := lines.content.failure:
+                    self.broken = True
+                    items.append(failure.at(f"{name}:{lines.number + 1}", b""))
                 break
             except Refusal as refusal:
-                if refusal is lines.content.failure:
-                    lines.give_back()
-                    self.starved = self.broken = True
-                    position = f"{name}:{lines.number + 1}"
                 item = refusal.at(position, line)
             if item is not None:
                 items.append(item)

@@ -24,6 +24,7 @@ class Table:
         self._encoding = builder.options.encoding
         self._default_delimiter = builder.options.delimiter or delimiter
         self._header: Header | None = None
+        self._searched: list[str] = []  # the top lines, when they were last found to hold no header
         self._no_header: Refusal | None = None
         self._delimiter = delimiter
         self._width = 0
@@ -38,7 +39,7 @@ class Table:
             if header and header.end <= lines_read:
                 self._use(header)
             else:
-                self._no_header = no_header(top, self._builder)
+                self._searched, self._no_header = top, no_header(top, self._builder)
             self._lines.give_back()
 
     def parse(self, line: bytes, position: str, ending: Ending) -> Record | None:
@@ -68,27 +69,34 @@ class Table:
         return self._builder.from_cells(self._header.layout, cells, position)
 
     def _read_header(self, line: bytes, ending: Ending) -> bool:
-        """Whether the line belongs to the header or lies above it."""
-        number = self._lines.number
-        if number <= SEARCHED_LINES or self._no_header is None:
-            top = self._top(line)
-            header = self._header_in(top)
+        """Whether the line belongs to the header or lies above it. Without a header, each row is refused."""
+        above = self._lines.number - 1
+        if above < SEARCHED_LINES:
+            top = self._searched[:above] + self._top(line)
+            header = None if top == self._searched and self._no_header else self._header_in(top)
             if header is None and ending is Ending.OPEN and len(top) < SEARCHED_LINES:
                 raise Incomplete
-            self._lines.give_back(keep=max(1, header.end) if header else 1)
-            if ending is not Ending.CLOSED and self._lines.mid_line and not (header and header.end == 0):
+            self._lines.give_back(keep=max(1, header.end - above) if header else 1)
+            if header and header.end <= above:
+                self._use(header)
+                return False
+            if ending is not Ending.CLOSED and self._lines.mid_line:
                 raise Incomplete
             if header:
                 self._use(header)
-                return header.end > 0
-            self._no_header = self._no_header or no_header(top, self._builder)
+                return True
+            if top != self._searched:
+                self._searched, self._no_header = top, no_header(top, self._builder)
         if not decode(line, self._encoding).strip():
             return True
-        raise self._no_header.with_traceback(None)
+        raise (self._no_header or self._builder.missing_text([])).with_traceback(None)
 
     def _top(self, line: bytes) -> list[str]:
+        """This line and those after it, as far down as a header is looked for."""
         top = [line]
-        while len(top) < SEARCHED_LINES and top[-1].endswith(b"\n") and (line := self._lines.more()):
+        while (
+            self._lines.number < SEARCHED_LINES and top[-1].endswith(b"\n") and (line := self._lines.more())
+        ):
             top.append(line)
         return [line.decode("utf-8-sig", "replace") for line in top]
 

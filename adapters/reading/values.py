@@ -5,6 +5,7 @@ Each function gives None for a missing value and raises ValueError for a wrong o
 
 import math
 import re
+import unicodedata
 from decimal import Decimal
 from functools import lru_cache
 from typing import Any
@@ -14,7 +15,9 @@ from adapters.reading.json_text import load_json
 # How R, pandas, SQL dumps and spreadsheets write an empty cell. "None" is left out: it is a common class.
 MISSING = frozenset({"", "NA", "NULL", "null", r"\N", "#N/A", "<NA>"})
 _WHOLE_NUMBER = re.compile(r"(-?\d+)\.0+")
-_DECIMAL_COMMA = re.compile(r"-?(0,\d+|\d+,(\d{1,2}|\d{4,}))([eE][-+]?\d+)?")  # but not 1,234
+_SCIENTIFIC = re.compile(r"-?\d\.\d+[eE][-+]\d\d")  # as numpy.savetxt writes every number
+_DECIMAL_COMMA = re.compile(r"-?(0,\d+|\d+,(\d{1,2}|\d{4,})|\d+(\.\d{3})+,\d+)([eE][-+]?\d+)?")  # not 1,234
+_GROUPED = re.compile(r"-?\d+(,\d{3})+(,\d{3}|\.\d+)")
 _ROUNDING = 1e-6  # a float32 softmax can exceed 1 by a hair
 _LONGEST_CLASS = 1000
 
@@ -56,14 +59,16 @@ def _class_name(value: object) -> str | None:
     text = name(value)
     if text is None or text in MISSING or text in ("nan", "NaN"):
         return None
+    if _SCIENTIFIC.fullmatch(text):
+        return name(float(text))
     return text.lower() if text.lower() in ("true", "false") else text
 
 
 def number(value: object) -> float | None:
     """Any number, finite or not.
 
-    >>> [number(value) for value in (1, "0.5", "0,5", "50%", "NA")]
-    [1.0, 0.5, 0.5, 0.5, None]
+    >>> [number(value) for value in (1, "0.5", "0,5", "50%", "1,234.5", "1.234,5", "NA")]
+    [1.0, 0.5, 0.5, 0.5, 1234.5, 1234.5, None]
     """
     if isinstance(value, bool) or not isinstance(value, (float, int, str, Decimal)):
         raise ValueError("is not a number")
@@ -71,11 +76,15 @@ def number(value: object) -> float | None:
         return float(value)
     except (ValueError, OverflowError):
         text = str(value).strip()
-    if text in MISSING:
+    if text in MISSING or text.lower() in ("n/a", "none"):
         return None
-    digits = text.removesuffix("%").rstrip()
+    digits = (
+        re.sub(r"(?<=\d) (?=\d{3}\b)", "", unicodedata.normalize("NFKC", text)).removesuffix("%").rstrip()
+    )
     if _DECIMAL_COMMA.fullmatch(digits):
-        digits = digits.replace(",", ".")
+        digits = digits.replace(".", "").replace(",", ".")
+    elif _GROUPED.fullmatch(digits):
+        digits = digits.replace(",", "")
     try:
         return float(digits) / (100 if text.endswith("%") else 1)
     except ValueError:

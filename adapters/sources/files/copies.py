@@ -14,6 +14,8 @@ log = logging.getLogger(__name__)
 
 
 def mark_copies(tracks: Tracks, new: list[Track]) -> None:
+    if not new:
+        return
     by_name: dict[str, list[Track]] = defaultdict(list)
     unpacked: dict[str, list[Track]] = defaultdict(list)
     for track in tracks.all():

@@ -17,7 +17,7 @@ log = logging.getLogger(__name__)
 
 IDLE_WAIT_SECONDS = 0.1
 _SCAN_SHARE = 0.02  # of one core, at most, unless scans would then be further apart than:
-_LONGEST_SCAN_GAP_SECONDS = 5.0
+LONGEST_SCAN_GAP_SECONDS = 5.0
 _FILES_PER_BATCH = 500
 _FAR_BEHIND_BYTES = 1 << 20
 
@@ -45,7 +45,7 @@ class FileSource:
         self._problem: str | None = None
         self._reported: set[str] = set()
         scan = self._scan()
-        if once and (self._problem or not scan.matches):
+        if once and (self._problem or not scan.disk.matches):
             self.close()
             raise InputError(self._problem or f"no file matches {', '.join(patterns)}")
 
@@ -96,8 +96,10 @@ class FileSource:
         self._queue = deque(track for track in self._tracks.all() if self._has_work(track))
         self._lost += scan.lost
         self._report(scan)
-        gap = min((time.thread_time() - started) / _SCAN_SHARE, _LONGEST_SCAN_GAP_SECONDS)
-        self._next_scan = None if self._once else time.monotonic() + max(gap, IDLE_WAIT_SECONDS)
+        gap = min((time.thread_time() - started) / _SCAN_SHARE, LONGEST_SCAN_GAP_SECONDS)
+        self._next_scan = (
+            None if self._once and not scan.raced else time.monotonic() + max(gap, IDLE_WAIT_SECONDS)
+        )
         return scan
 
     def _has_work(self, track: Track) -> bool:
@@ -106,9 +108,9 @@ class FileSource:
         return track.file.stamp != track.position.done if track.file else track.draining
 
     def _report(self, scan: Scan) -> None:
-        unreadable = [f"{path} cannot be read: {why}" for path, why in scan.unreadable.items()]
+        unreadable = [f"{path} cannot be read: {why}" for path, why in scan.disk.unreadable.items()]
         ignored = [f"{path} is not read: {why}" for path, why in scan.ignored.items()]
-        problems = unreadable + (ignored if len(ignored) == len(scan.matches) else [])
+        problems = unreadable + (ignored if len(ignored) == len(scan.disk.matches) else [])
         self._problem = problems[0] if problems else None
         if not (self._once and problems):
             for message in [message for message in unreadable + ignored if message not in self._reported][

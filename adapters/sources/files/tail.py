@@ -8,7 +8,6 @@ from adapters.reading.builder import RecordBuilder
 from adapters.reading.content import Content
 from adapters.reading.lines import EDGE_BYTES, Incomplete
 from adapters.reading.options import Format
-from adapters.reading.rejections import Refusal
 from adapters.reading.scanner import Scanner
 from adapters.sources.files.listing import File
 from adapters.sources.files.position import Position
@@ -73,8 +72,6 @@ class Tail:
             if not position.starts(lines.read_head()):
                 return False
             reached = self.scanner.resume(position.offset, position.line, position.mid_line, self.handle.seek)
-        except Refusal:
-            return position.offset == 0  # reading will meet the damage again, and report it
         except Incomplete:
             raise FileNotFoundError from None  # it shrank under our hands; the next scan will tell how
         return reached and zlib.crc32(lines.tail) == position.tail
@@ -86,7 +83,7 @@ class Tail:
 
 def head_of(file: File, encoding: str) -> bytes:
     head = b""
-    with closing(Handle(file)) as handle, suppress(Refusal, Incomplete):
+    with closing(Handle(file)) as handle, suppress(Incomplete):
         content = Content(handle.read, encoding)
         while len(head) < EDGE_BYTES and (data := content.read()):
             head += data
@@ -97,7 +94,7 @@ def end_of(file: File, position: Position, encoding: str) -> Position:
     """The position past all of the file, found without parsing it."""
     size = lines = 0
     head = tail = b""
-    with closing(Handle(file)) as handle, suppress(Refusal, Incomplete):
+    with closing(Handle(file)) as handle, suppress(Incomplete):
         content = Content(handle.read, encoding)
         while data := content.read():
             size += len(data)

@@ -1,0 +1,105 @@
+"""The files on disk at about one moment, indexed on demand so that no scan is quadratic."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from functools import cached_property
+from typing import TypeVar
+
+from adapters.reading.names import printable
+from adapters.sources.files.listing import (
+    File,
+    before_rotation,
+    distinct,
+    folder_of,
+    look_at,
+    matching_paths,
+    original_names,
+    paths_in,
+)
+from adapters.sources.files.position import checksum
+from adapters.sources.files.tail import head_of
+
+_Key = TypeVar("_Key")
+_Value = TypeVar("_Value")
+
+
+class Snapshot:
+    """A file is free until a track claims it. The indexes cover those that were free when first used."""
+
+    def __init__(self, patterns: list[str], encoding: str) -> None:
+        self.names = matching_paths(patterns)
+        self.matches = {path: file for path in self.names if (file := look_at(path))}
+        self.unreadable: dict[str, str] = {}  # path: why
+        self._encoding = encoding
+        self._claimed: set[tuple[int, int]] = set()
+        self._listings: dict[str, list[str]] = {}
+        self._unmatched: dict[str, File | None] = {}
+        self._heads: dict[File, bytes] = {}
+
+    def claim(self, file: File) -> None:
+        self._claimed.add((file.device, file.inode))
+
+    def release(self, file: File) -> None:
+        self._claimed.discard((file.device, file.inode))
+
+    def is_free(self, file: File) -> bool:
+        return (file.device, file.inode) not in self._claimed
+
+    def set_aside(self, file: File, error: OSError) -> None:
+        self.claim(file)
+        if not isinstance(error, FileNotFoundError):  # which only means that it moved on
+            self.unreadable[printable(file.path)] = error.strerror or "unknown error"
+
+    def at(self, path: str) -> File | None:
+        if path in self.names:
+            return self.matches.get(path)
+        if path not in self._unmatched:
+            self._unmatched[path] = look_at(path)
+        return self._unmatched[path]
+
+    def head(self, file: File) -> bytes:
+        if file not in self._heads:
+            try:
+                self._heads[file] = head_of(file, self._encoding)
+            except OSError as error:
+                self.set_aside(file, error)
+                return b""
+        return self._heads[file]
+
+    def beside(self, path: str) -> list[File]:
+        """The other files of its folder that no pattern matches."""
+        others = self._unmatched_paths(folder_of(path))
+        return [file for other in others if other != path and (file := self.at(other))]
+
+    def unmatched_rotations(self, originals: Iterable[str]) -> dict[str, list[File]]:
+        wanted = set(originals)
+        paths = (path for folder in {*map(folder_of, wanted)} for path in self._unmatched_paths(folder))
+        pairs = ((before_rotation(path), path) for path in paths if path not in wanted)
+        return grouped((base, file) for base, path in pairs if base in wanted and (file := self.at(path)))
+
+    @cached_property
+    def by_inode(self) -> dict[int, list[File]]:
+        return grouped((file.inode, file) for file in self._free_matches())
+
+    @cached_property
+    def by_original_name(self) -> dict[str, list[File]]:
+        return grouped((name, file) for file in self._free_matches() for name in original_names(file.path))
+
+    @cached_property
+    def by_head(self) -> dict[tuple[int, int], list[File]]:
+        return grouped((checksum(self.head(file)), file) for file in distinct(self._free_matches()))
+
+    def _free_matches(self) -> list[File]:
+        return [file for file in self.matches.values() if self.is_free(file)]
+
+    def _unmatched_paths(self, folder: str) -> list[str]:
+        if folder not in self._listings:
+            self._listings[folder] = [path for path in paths_in(folder) if path not in self.names]
+        return self._listings[folder]
+
+
+def grouped(pairs: Iterable[tuple[_Key, _Value]]) -> dict[_Key, list[_Value]]:
+    groups = defaultdict(list)
+    for key, value in pairs:
+        groups[key].append(value)
+    return dict(groups)

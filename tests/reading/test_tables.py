@@ -1,0 +1,115 @@
+import csv
+import io
+
+import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+
+from monitor.errors import InputError
+
+CLEAN = 'text,label\n"Good, cheap",1\n"Two\nlines",0\n'
+
+
+@pytest.mark.parametrize(
+    "table",
+    [
+        CLEAN,
+        CLEAN.rstrip(),
+        "\ufeff" + CLEAN.replace("\n", "\r\n"),
+        'text;label\nGood, cheap;1\n"Two\nlines";0\n',
+        'text\tlabel\nGood, cheap\t1\n"Two\nlines"\t0\n',
+        'label|text\n1.0|Good, cheap\n0.0|"Two\nlines"\n',
+        ' TEXT , Label\n "Good, cheap" , 1\n\n,\n"Two\nlines", 0\n\n',
+        ',"Two-line\nname",text,label,\n0,x,"Good, cheap",1,\n1,y,"Two\nlines",0,,\n',
+        "Reviews of text, March\n" + CLEAN,
+        'sep=,\nThe "big export\n# by hand\n\n' + CLEAN,
+        CLEAN.replace('"Two', '\ufefftext,label\n"Two'),
+    ],
+)
+def test_tables_as_people_save_them(read, table):
+    assert [(r.text, r.label) for r in read("a.csv", table)] == [("Good, cheap", "1"), ("Two\nlines", "0")]
+
+
+def test_a_row_is_named_by_its_first_line(read):
+    assert [r.id for r in read("a.csv", "Title\n" + CLEAN + "last,1\n")] == ["a.csv:3", "a.csv:4", "a.csv:6"]
+
+
+@pytest.mark.parametrize(
+    ("rows", "expected"),
+    [
+        ('"open,1\nb,0\nc,1\n', ["!bad_row", "b", "c"]),
+        ('"open,1\nb,0\n"c, d",1\n', ["!bad_row", "b", "c, d"]),
+        ('a,1\n"open,1', ["a", "!bad_row"]),
+        ('a 5" nail,1\nb,0\n', ['a 5" nail', "b"]),
+        ('"say \\"hi\\" now",1\nb,0\n', ["!bad_row", "b"]),
+        ("good, cheap,1\nb,0\n", ["!bad_row", "b"]),
+        (",1\nb\n", ["!empty_text", "b"]),
+        ("text,1\n", ["text"]),
+    ],
+)
+def test_a_bad_row_costs_only_itself(outcomes, rows, expected):
+    assert outcomes("a.csv", "text,label\n" + rows) == expected
+
+
+def test_one_column_keeps_its_commas(outcomes):
+    assert outcomes("a.csv", 'text\na, b; c\n"d, e"\n\n""\n') == ["a, b; c", "d, e", "!empty_text"]
+
+
+def test_tsv_without_header_or_quoting(outcomes):
+    texts = ['" opens and never closes', "plain\x85\u2028one", 'ends with one "', '" a " b', '" last']
+    table = "".join(f"1\t{text}\n" for text in texts)
+    assert outcomes("a.train", table, format="tsv", columns=["label", "text"]) == texts
+
+
+def test_columns_give_way_to_a_header(read):
+    assert read("a.csv", "text;label\na;1\n", columns=["label", "text"])[0].label == "1"
+
+
+def test_another_delimiter(outcomes):
+    assert outcomes("a.csv", "text^label\na,b^1\n", delimiter="^") == ["a,b"]
+
+
+def test_cells_hold_numbers_and_mappings_in_local_spelling(read):
+    table = "text;confidence;score;probabilities\na;0,75;1.234,5;\nb;75%;NA;\nc;;;{'x': 0.75, 'y': 0.25}\n"
+    assert [(r.confidence, r.score) for r in read("a.csv", table)] == [
+        (0.75, 1234.5),
+        (0.75, None),
+        (0.75, None),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("table", "message"),
+    [
+        ("Export\nbody;stars\nhi;5\nho;4\n", r"fields seen: body, stars\); set `fields.text`"),
+        ("type,body\ntext,hello\ntext,bye\n", "fields seen: type, body"),
+        ("body\n" + "hello\n" * 2000, "fields seen: body"),
+        ("text,text\na,b\n", "two columns are called 'text'"),
+        ("text,label\ra,1\rb,0\r", "bare CR"),
+    ],
+    ids=["wrong name", "text as a value", "long", "twice", "CR"],
+)
+def test_a_table_that_cannot_be_read_says_why(read, table, message):
+    with pytest.raises(InputError, match=message):
+        read("a.csv", table)
+
+
+@pytest.mark.parametrize("table", ["1\tmy secret\n0\tanother\n", "my secret\tpos\nanother\tpos\n"])
+def test_a_first_row_of_data_is_not_quoted_as_a_header(read, table):
+    with pytest.raises(InputError, match="`columns`") as error:
+        read("a.tsv", table)
+    assert "secret" not in str(error.value).partition("a.tsv")[2]
+
+
+@settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
+@given(
+    texts=st.lists(st.text('ab ,;"\n\x85é', min_size=1).map(str.strip).filter(bool), min_size=1),
+    delimiter=st.sampled_from(",;\t"),
+    quoting=st.sampled_from([csv.QUOTE_MINIMAL, csv.QUOTE_ALL]),
+)
+def test_what_the_csv_module_writes_is_read_back(outcomes, texts, delimiter, quoting):
+    table = io.StringIO()
+    csv.writer(table, delimiter=delimiter, quoting=quoting).writerows(
+        [("label", "text")] + [(1, t) for t in texts]
+    )
+    assert outcomes("a.csv", table.getvalue()) == texts
