@@ -1,8 +1,13 @@
 import os
+import shutil
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
+
+from adapters.cli.main import SINGLE_THREADED
+
+os.environ.update(SINGLE_THREADED)  # before NumPy loads
 
 settings.register_profile("seeded", derandomize=True, max_examples=50, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -15,3 +20,62 @@ def data_dir():
     if not folder or not Path(folder).is_dir():
         pytest.skip("needs real data: set DRIFTWARDEN_DATA to its folder")
     return Path(folder).resolve()
+
+
+@pytest.fixture(scope="session")
+def fdu(data_dir):
+    """Reads one file of FDU-MTL, such as fdu("books", "train")."""
+    from adapters.demo.story import read_fdu_mtl
+
+    return lambda name, part="train": read_fdu_mtl(data_dir / "fdu-mtl", name, part)
+
+
+@pytest.fixture(scope="session")
+def embedding():
+    """The default word vectors as a local folder, so that each fit makes no request."""
+    from huggingface_hub import hf_hub_download
+
+    from adapters.config.schema import DEFAULT_EMBEDDING
+    from adapters.embedding import FILES
+
+    try:
+        paths = [Path(hf_hub_download(DEFAULT_EMBEDDING, file)) for file in FILES]
+    except Exception as error:
+        if os.environ.get("CI") == "true":
+            raise
+        pytest.skip(f"needs {DEFAULT_EMBEDDING} from huggingface.co: {error}")
+    return str(paths[0].parent)
+
+
+@pytest.fixture(scope="session")
+def table(embedding):
+    from adapters.embedding import load_table
+
+    return load_table(embedding)
+
+
+@pytest.fixture
+def workspace(tmp_path, embedding):
+    """An empty folder to run driftwarden in."""
+    from tests.workspace import Workspace
+
+    with Workspace(tmp_path, embedding=embedding) as workspace:
+        yield workspace
+
+
+@pytest.fixture(scope="session")
+def fitted_once(tmp_path_factory, embedding):
+    from tests.workspace import Workspace
+
+    workspace = Workspace(tmp_path_factory.mktemp("fitted"), embedding=embedding)
+    workspace.write_reviews()
+    workspace.run("fit")
+    return workspace
+
+
+@pytest.fixture
+def fitted(workspace, fitted_once):
+    """A folder fitted on reviews of novels, with phones archived, windows of 100 and an empty stream."""
+    shutil.copytree(fitted_once.folder, workspace.folder, dirs_exist_ok=True)
+    workspace.configure(**fitted_once.settings)
+    return workspace

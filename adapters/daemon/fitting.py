@@ -12,7 +12,7 @@ from adapters.config.schema import Config
 from adapters.daemon.results import bundle_event, job_event, job_folder, shelve
 from adapters.daemon.vitals import Flag
 from adapters.datasets import Seeds, Survey, accepted, write_records
-from adapters.jobs.folder import Result, Task
+from adapters.jobs.folder import ReferenceSettings, Result, Task
 from adapters.launchers.local import LocalJob
 from adapters.store.retention import trim_folders
 from adapters.store.saved import Job, Lineup
@@ -88,8 +88,9 @@ def _fit(
     job = store.add_job("fit")
     store.commit()
     models: dict[str, Path] = {"model": config.bundle_dir / kept.model.folder} if kept and kept.model else {}
+    reference = ReferenceSettings(config.window.size, config.drift.false_alarm_rate, config.embedding)
     job_folder(config.bundle_dir, job).write_input(
-        Task(FIT_TIMEOUT, fit_reference=not kept, embedding=config.embedding, calibrate=bool(archive)),
+        Task(FIT_TIMEOUT, None if kept else reference, calibrate=bool(archive)),
         () if kept else accepted(config.reference, config, warn=False),
         {name: config.state_dir / file for name, file in archive.items()},
         models,

@@ -7,7 +7,7 @@ from dataclasses import replace
 from adapters.config.schema import Config
 from adapters.daemon.pipeline import Pipeline
 from adapters.daemon.results import bundle_event, job_event, job_folder, shelve
-from adapters.jobs.folder import Result, Task
+from adapters.jobs.folder import ReferenceSettings, Result, Task
 from adapters.launchers.local import LocalJob
 from adapters.store.saved import Bundle, Job, JobKind
 from adapters.store.writer import Store
@@ -117,7 +117,8 @@ class Jobs:
     def _write_input(self, job: Job) -> None:
         config, lineup = self.config, self._pipeline.lineup
         if job.kind == "refit":
-            task, bundles, archive = Task(config.retrain.timeout, fit_reference=True), [lineup.reference], {}
+            reference = ReferenceSettings(config.window.size, config.drift.false_alarm_rate)
+            task, bundles, archive = Task(config.retrain.timeout, reference), [lineup.reference], {}
         else:
             task = Task(config.retrain.timeout, training=config.retrain.training())
             bundles, archive = [lineup.model] if lineup.model else [], lineup.archive

@@ -14,10 +14,16 @@ from monitor.training.settings import TrainingSettings
 
 
 @dataclass(frozen=True)
+class ReferenceSettings:
+    window_size: int
+    false_alarm_rate: float
+    embedding: str | None = None  # by default, the table in the input's reference bundle
+
+
+@dataclass(frozen=True)
 class Task:
     timeout: float
-    fit_reference: bool = False  # on the documents
-    embedding: str | None = None  # by default, the table in the input's reference bundle
+    reference: ReferenceSettings | None = None  # fit one on the documents
     calibrate: bool = False  # the input's model, or else a first one
     training: TrainingSettings | None = None  # retrain, with the documents as the target
 

@@ -14,6 +14,7 @@ from adapters.embedding import load_table
 from adapters.jobs.folder import JobFolder, Result
 from monitor.classifier import Model
 from monitor.drift.reference import Reference
+from monitor.drift.verdict import with_thresholds
 from monitor.errors import InputError
 from monitor.harm.calibration import Calibration
 from monitor.training.pipelines import retrain, watch
@@ -25,12 +26,13 @@ def work(folder: JobFolder) -> tuple[Result, list[Reference | Model | Calibratio
     model = read_bundle(folder.input / "model", Model) if (folder.input / "model").exists() else None
     result = Result()
     made: list[Reference | Model | Calibration] = []
-    if task.fit_reference:
-        if task.embedding:
-            table = load_table(task.embedding)
+    if wanted := task.reference:
+        if wanted.embedding:
+            table = load_table(wanted.embedding)
         else:
             table = read_bundle(folder.input / "reference", Reference).table
-        made.append(Reference.fit([record.text for record in documents], table))
+        reference = Reference.fit([record.text for record in documents], table)
+        made.append(with_thresholds(reference, wanted.window_size, wanted.false_alarm_rate))
     if task.calibrate:
         watched = watch(domains, model)
         result = Result(excluded=watched.excluded)

@@ -39,20 +39,16 @@ class Topics:
         active: np.ndarray = presence @ weights + bias > 0
         return active
 
-    def log_loss(self, presence: sparse.csr_array) -> tuple[np.ndarray, np.ndarray]:
-        """-log p(document | its topics), as the part due to words present and the part due to words absent.
+    def cost_of_present(self, presence: sparse.csr_array) -> np.ndarray:
+        """-log p(word | its topic's state), summed over the words in each document.
 
-        Their sum is the drift paper's surprise.
+        The drift paper's surprise is this, plus the same sum over the words that are absent.
         """
-        owner, cost, all_absent = self._costs
-        documents = presence.shape[0]
-        active = self.active(presence)
+        owner, cost = self._costs
+        documents, words = presence.shape[0], presence.indices
         rows = np.repeat(np.arange(documents), np.diff(presence.indptr))
-        words = presence.indices
-        state = active[rows, owner[words]].view(np.uint8)
-        present = np.bincount(rows, cost[2 + state, words], documents)
-        absent = np.where(active, all_absent[1], all_absent[0]).sum(axis=1)
-        return present, absent - np.bincount(rows, cost[state, words], documents)
+        is_on = self.active(presence).take(rows * len(self.alpha) + owner.take(words))
+        return np.bincount(rows, cost.take(2 * words + is_on), documents)
 
     @cached_property
     def _evidence(self) -> tuple[np.ndarray, np.ndarray]:
@@ -60,12 +56,10 @@ class Topics:
         absent = self.alpha.T * (self.theta[1] - self.theta[0])
         present = self.alpha.T * (self.theta[3] - self.theta[2])
         prior = self.log_p_y - np.log(-np.expm1(self.log_p_y))
-        return np.ascontiguousarray(present - absent), prior + absent.sum(axis=0)
+        return np.ascontiguousarray(present - absent, np.float32), prior + absent.sum(axis=0)
 
     @cached_property
-    def _costs(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Each word's own topic, its four costs there, and each topic's cost with every word absent."""
+    def _costs(self) -> tuple[np.ndarray, np.ndarray]:
+        """Each word's own topic, and its cost with that topic off and on."""
         owner = self.alpha.argmax(axis=0)
-        cost = -self.theta[:, np.arange(len(owner)), owner]
-        all_absent = np.stack([np.bincount(owner, cost[state], len(self.alpha)) for state in (0, 1)])
-        return owner, cost, all_absent
+        return owner, np.ascontiguousarray(-self.theta[2:, np.arange(len(owner)), owner].T)

@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from scipy import linalg
+from scipy.linalg import lapack
 
 DISTANCES = ("l2", "cosine", "mmd", "fld", "coral")
 FOURIER_FREQUENCIES = 256
@@ -79,8 +79,8 @@ def distances(source: Moments, target: Moments) -> np.ndarray:
     >>> before, same, moved = rng.normal([[[1.0]], [[1.0]], [[1.5]]], size=(3, 500, 4)).astype("f")
     >>> kernel = GaussianKernel.fit(before, rng)
     >>> before, same, moved = (Moments.of(x, kernel.features(x)) for x in (before, same, moved))
-    >>> distances(before, same)[0].round(1), distances(before, moved)[0].round(1)
-    (np.float64(0.1), np.float64(1.0))
+    >>> [f"L2 {distances(before, now)[0]:.1f}" for now in (same, moved)]
+    ['L2 0.2', 'L2 1.0']
     """
     gap = source.mean - target.mean
     lengths = np.linalg.norm(source.mean) * np.linalg.norm(target.mean)
@@ -94,8 +94,8 @@ def _fisher(source: Moments, target: Moments, gap: np.ndarray) -> float:
     # The paper's summed scatter would shrink the distance as samples grow, and is singular on small ones.
     pooled = (source.scatter + target.scatter) / (source.count + target.count - 2)
     pooled[np.diag_indices_from(pooled)] += FISHER_RIDGE * np.trace(pooled) / len(gap) + 1e-6
-    factor = linalg.cho_factor(pooled.T, overwrite_a=True, check_finite=False)
-    return float(gap @ linalg.cho_solve(factor, gap, check_finite=False))
+    _, solved, _ = lapack.dposv(pooled.T, gap, lower=True, overwrite_a=True)  # Cholesky, with no checks
+    return float(gap @ solved)
 
 
 def empirical_kl(source_counts: np.ndarray, target_counts: np.ndarray, floor: float) -> float:

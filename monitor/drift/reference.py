@@ -36,12 +36,19 @@ class Sample:
 
 
 @dataclass(frozen=True, eq=False)
+class NullDraws:
+    size: int
+    statistics: np.ndarray  # a row for each unchanged window of that size
+
+
+@dataclass(frozen=True, eq=False)
 class Reference:
     vocabulary: Vocabulary
     table: EmbeddingTable
     kernel: GaussianKernel
     surprise: Surprise
     sample: Sample
+    null: NullDraws | None = None  # for the window size in use when it was fitted; others are drawn on demand
 
     @classmethod
     def fit(cls, texts: Sequence[str], table: EmbeddingTable, seed: int = 0) -> "Reference":
@@ -59,7 +66,7 @@ class Reference:
         cut = max(round(len(texts) * HELD_OUT_SHARE), len(texts) - MAX_TOPIC_DOCUMENTS)
         surprise = Surprise.fit(texts[cut:], texts[:cut], seed)
 
-        indices = vocabulary.indices(words.distinct)
+        indices = vocabulary.indices(words)
         # Leave each document out of its own words' frequency, as any later document is.
         vectors = Embedder(table).document_vectors(words, _idf(vocabulary, own=1)[indices])
         counts = regroup(words.counts, indices, vocabulary.unknown + 1)
@@ -70,21 +77,18 @@ class Reference:
 
     def summarise(self, words: Words) -> TextSummary:
         unknown = self.vocabulary.unknown
-        indices = self.vocabulary.indices(words.distinct)
+        indices = self.vocabulary.indices(words)
         vectors = self._embedder.document_vectors(words, self._word_weights[indices])
         frequency = words.document_frequency
         new = np.flatnonzero((indices == unknown) & (frequency > 1))
-        commonest = new[np.argsort(-frequency[new], kind="stable")[:MAX_NEW_WORDS]].tolist()
+        commonest = new[np.argsort(-frequency[new], kind="stable")[:MAX_NEW_WORDS]]
+        new_words = zip(words.spelled(commonest), frequency[commonest].tolist(), strict=True)
         return TextSummary(
             Moments.of(vectors, self.kernel.features(vectors)),
             float(self.surprise.scores(words).sum()),
-            np.bincount(indices[words.codes], minlength=unknown + 1),
+            np.bincount(indices.take(words.codes), minlength=unknown + 1),
             np.bincount(indices, frequency, unknown + 1)[:unknown],
-            {
-                word: int(frequency[code])
-                for code in commonest
-                if len(word := words.distinct[code]) <= MAX_WORD_LENGTH
-            },
+            {word: documents for word, documents in new_words if len(word) <= MAX_WORD_LENGTH},
         )
 
     @cached_property

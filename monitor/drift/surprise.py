@@ -8,7 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from monitor.drift.corex import Topics
-from monitor.text.vocabulary import Vocabulary, regroup
+from monitor.text.vocabulary import Vocabulary
 from monitor.text.words import Words, split_words
 
 TOPICS = 50
@@ -58,8 +58,8 @@ class Surprise:
     def _cost_per_word(self, words: Words) -> tuple[np.ndarray, np.ndarray]:
         known = known_presence(words, self.vocabulary)
         # The cost of absent words is much the same for any document, and would swamp a short one.
-        present, _ = self.topics.log_loss(known)
-        length = np.maximum(np.diff(words.presence.indptr), 1)  # no words at all counts as one unknown
+        present = self.topics.cost_of_present(known)
+        length = np.maximum(np.diff(words.counts.indptr), 1)  # no words at all counts as one unknown
         unknown = length - np.diff(known.indptr)
         charge = np.log(self.vocabulary.documents) + UNKNOWN_PREMIUM
         return (present + charge * unknown) / length, np.log(length)
@@ -67,8 +67,12 @@ class Surprise:
 
 def known_presence(words: Words, vocabulary: Vocabulary) -> sparse.csr_array:
     """Which of the vocabulary's words each document uses."""
-    with_unknown = regroup(words.presence, vocabulary.indices(words.distinct), vocabulary.unknown + 1)
-    return with_unknown[:, : vocabulary.unknown]
+    counts = words.counts
+    columns = vocabulary.indices(words).take(counts.indices)
+    known = np.flatnonzero(columns < vocabulary.unknown)
+    starts = np.searchsorted(known, counts.indptr).astype(np.int32)
+    parts = (np.ones(len(known), np.float32), columns[known], starts)
+    return sparse.csr_array(parts, shape=(words.documents, vocabulary.unknown))
 
 
 def _at_many_lengths(texts: Sequence[str]) -> list[str]:

@@ -1,13 +1,13 @@
 """One verdict from every statistic, under one false alarm budget."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 
 import numpy as np
 
 from monitor.drift.distances import DISTANCES, Moments, distances, empirical_kl
-from monitor.drift.reference import Reference
+from monitor.drift.reference import NullDraws, Reference
 from monitor.drift.summary import TextSummary
 from monitor.text.vocabulary import regroup
 
@@ -72,7 +72,8 @@ class Detector:
         self._kl_columns = np.minimum(np.arange(reference.vocabulary.unknown + 1), self._kl_words)
         self._counts = regroup(reference.counts_by_document, self._kl_columns, self._kl_words + 1)
         self._total_counts = self._counts.sum(axis=0, dtype=np.float64)
-        self.null = lru_cache(maxsize=1024)(self._draw_null)
+        self._draws = max(1000, math.ceil(5 / false_alarm_rate))
+        self._null = lru_cache(maxsize=1024)(lambda size: Null(self.draw_null(size).statistics))
 
     def judge(self, window: TextSummary) -> Verdict:
         counts = np.bincount(self._kl_columns, window.word_counts)
@@ -81,22 +82,24 @@ class Detector:
             empirical_kl(self._total_counts, counts, self._kl_floor(window.documents)),
             *distances(self._reference.moments, window.moments),
         ]
-        return self.null(window.documents).verdict(np.array(measured), self._false_alarm_rate)
+        return self._null(window.documents).verdict(np.array(measured), self._false_alarm_rate)
 
     def _kl_floor(self, size: int) -> float:
         """The share that one use of a word has in the smaller of a window and the reference."""
         return float(max(self._reference.moments.count / size, 1) / self._total_counts.sum())
 
-    def _draw_null(self, size: int) -> Null:
+    def draw_null(self, size: int) -> NullDraws:
         """Split the reference at random into a window and the rest, many times.
 
         Both sides vary, so the null holds the reference's own sampling error. They share no document,
         which a bootstrap would, making new documents look stranger than they are.
         """
+        draws, stored = self._draws, self._reference.null
+        if stored and stored.size == size and len(stored.statistics) == draws:
+            return stored
         whole, sample = self._reference.moments, self._reference.sample
         features = self._reference.kernel.features(sample.vectors)
         part_size = min(size, whole.count // 2, MAX_DRAWN_DOCUMENTS)
-        draws = max(1000, math.ceil(5 / self._false_alarm_rate))
         rng = np.random.default_rng(size)
 
         def split() -> list[float]:
@@ -115,7 +118,13 @@ class Detector:
         # The splits all share the reference's own estimate of that variance, so add its uncertainty.
         doubt = rng.lognormal(sigma=max(MIN_VARIANCE_DOUBT, whole.count**-0.5), size=(draws, 1))
         splits = np.array([split() for _ in range(draws)]) * (variance_ratio * doubt) ** _VARIANCE_POWERS
-        return Null(np.column_stack([mean_surprise(size) - mean_surprise(len(sample.surprise)), splits]))
+        surprise = mean_surprise(size) - mean_surprise(len(sample.surprise))
+        return NullDraws(size, np.column_stack([surprise, splits]))
+
+
+def with_thresholds(reference: Reference, size: int, false_alarm_rate: float) -> Reference:
+    """Draw the null now, so that the daemon need not pause for it."""
+    return replace(reference, null=Detector(reference, false_alarm_rate).draw_null(size))
 
 
 def _signed_power(values: np.ndarray, powers: np.ndarray) -> np.ndarray:

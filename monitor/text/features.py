@@ -1,19 +1,19 @@
 """TF-IDF over words and word pairs: what every fast classifier reads."""
 
-import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy import sparse
 
 from monitor.records import Record
+from monitor.text.hashing import find, pair_hashes
 from monitor.text.words import Words, count_sorted, split_words
 
 MAX_FEATURES = 200_000
 _ROW_BITS = np.uint64(24)  # a 64-bit key holds a term's 40-bit hash, then its document
 _ROW_MASK = np.uint64((1 << 24) - 1)
-_MIX = np.uint64(0x9E3779B97F4A7C15)
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,24 +29,26 @@ class Terms:
 
     @classmethod
     def of(cls, words: Words) -> "Terms":
-        checksums = map(zlib.crc32, map(str.encode, words.distinct))
-        singles = _mixed(np.fromiter(checksums, np.uint64, len(words.distinct)))[words.codes]
-        rows = words.rows.astype(np.uint64)
-        adjacent = rows[1:] == rows[:-1]
-        pairs = _mixed(singles[:-1] * _MIX + singles[1:])
-        keys = np.concatenate([singles & ~_ROW_MASK | rows, (pairs & ~_ROW_MASK | rows[1:])[adjacent]])
+        running, rows = words.hashes.take(words.codes), words.rows.astype(np.uint64)
+        keys = np.concatenate([running, pair_hashes(running[:-1], running[1:])])
+        keys &= ~_ROW_MASK
+        keys[: len(rows)] |= rows
+        keys[len(rows) :] |= rows[1:]
+        # A pair that spans two documents is no term: send it to the end, and cut it off.
+        spanning = len(rows) + np.flatnonzero(words.rows[1:] != words.rows[:-1])
+        keys[spanning] = np.iinfo(np.uint64).max
         keys.sort()
-        cells, counts = count_sorted(keys)
-        hashes, heights = count_sorted(cells >> _ROW_BITS)
-        frequency = sparse.csc_array(
-            (
-                1 + np.log(counts.astype(np.float32)),
-                (cells & _ROW_MASK).astype(np.int32),
-                np.concatenate([[0], np.cumsum(heights)]).astype(np.int32),
-            ),
-            shape=(words.documents, len(hashes)),
-        )
-        return cls(hashes.astype(np.int64), frequency)
+        cells, counts = count_sorted(keys[: len(keys) - len(spanning)])
+        hashes, heights = count_sorted((cells >> _ROW_BITS).view(np.int64))
+        starts = np.zeros(len(hashes) + 1, np.int32)
+        np.cumsum(heights, out=starts[1:])
+        parts = (1 + np.log(counts.astype(np.float32)), (cells & _ROW_MASK).astype(np.int32), starts)
+        return cls(hashes, sparse.csc_array(parts, shape=(words.documents, len(hashes))))
+
+    @cached_property
+    def squares(self) -> sparse.csc_array:
+        matrix = self.frequency
+        return sparse.csc_array((np.square(matrix.data), matrix.indices, matrix.indptr), matrix.shape)
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,15 +89,8 @@ class FeatureSpace:
 
     def _match(self, terms: Terms) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Each term's slot and IDF (zero if unknown), and each document's length."""
-        slots = np.minimum(np.searchsorted(self.hashes, terms.hashes), len(self.hashes) - 1)
-        known = self.hashes[slots] == terms.hashes
+        slots, known = find(self.hashes, terms.hashes)
         idf = self.idf[slots] * known
         # Unknown terms lengthen a document too, so that confidence falls on unfamiliar text.
         squares = np.where(known, idf, np.float32(self.unknown_idf)) ** 2
-        return slots, idf, np.sqrt(np.maximum(terms.frequency.power(2) @ squares, 1e-12))
-
-
-def _mixed(values: np.ndarray) -> np.ndarray:
-    values = (values + np.uint64(1)) * _MIX
-    mixed: np.ndarray = (values ^ (values >> np.uint64(29))) * _MIX
-    return mixed
+        return slots, idf, np.sqrt(np.maximum(terms.squares @ squares, 1e-12))

@@ -3,15 +3,18 @@
 import hashlib
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import chain, repeat
+from itertools import chain
 
 import numpy as np
+from scipy import sparse
 from tokenizers import Tokenizer
 
-from monitor.text.words import MAX_WORD_LENGTH, Words
+from monitor.text.hashing import find
+from monitor.text.words import Words
 
 DIMENSIONS = 128
-CACHED_WORDS = 60_000
+CACHED_WORDS = 100_000
+_TOKENISED_AT_ONCE = 2000
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,8 +48,9 @@ class EmbeddingTable:
         pieces = [encoding.ids or [0] for encoding in encodings]
         lengths = np.fromiter(map(len, pieces), np.int32, len(pieces))
         rows = self.pieces[list(chain.from_iterable(pieces))].astype(np.float32)
-        vectors: np.ndarray = np.add.reduceat(rows, np.cumsum(lengths) - lengths)
-        vectors /= lengths[:, None]
+        shares = np.repeat(1 / lengths, lengths).astype(np.float32)
+        starts = np.concatenate([[0], np.cumsum(lengths)])
+        vectors: np.ndarray = sparse.csr_array((shares, np.arange(len(rows)), starts)) @ rows
         for row, (word, ids) in enumerate(zip(words, pieces, strict=True)):
             if ids == [0] or self.unknown_piece in ids:
                 bits = np.unpackbits(np.frombuffer(hashlib.shake_128(word.encode()).digest(16), np.uint8))
@@ -59,33 +63,33 @@ class Embedder:
 
     def __init__(self, table: EmbeddingTable, capacity: int = CACHED_WORDS) -> None:
         self._table = table
-        self._slots: dict[str, int] = {}
-        self._cache = np.empty((capacity, table.dimensions), np.float32)
+        self._capacity = capacity
+        self._forget(room_for=0)
 
     def document_vectors(self, words: Words, weights: np.ndarray) -> np.ndarray:
         """The weighted sum of each document's distinct words, scaled to unit length."""
-        sums = np.zeros((words.documents, self._table.dimensions), np.float32)
-        step = len(self._cache)
-        for start in range(0, len(words.distinct), step):
-            part = slice(start, start + step)
-            presence = words.presence if len(words.distinct) <= step else words.presence[:, part]
-            sums += presence @ (self._word_vectors(words.distinct[part]) * weights[part, None])
+        slots = self._slots_of(words)
+        sums = words.present(slots, len(self._vectors), weights) @ self._vectors
         vectors: np.ndarray = sums / np.maximum(np.linalg.norm(sums, axis=1, keepdims=True), 1e-12)
         return vectors
 
-    def _word_vectors(self, words: list[str]) -> np.ndarray:
-        if len(self._slots) + len(words) > len(self._cache):
-            self._slots.clear()  # the common words are back after one batch
-        slots = self._find(words)
-        if len(missing := np.flatnonzero(slots < 0)):
-            keys = [words[index][:MAX_WORD_LENGTH] for index in missing]
-            if new := [key for key in dict.fromkeys(keys) if key not in self._slots]:
-                first = len(self._slots)
-                self._cache[first : first + len(new)] = self._table.word_vectors(new)
-                self._slots.update(zip(new, range(first, first + len(new)), strict=True))
-            slots[missing] = self._find(keys)
-        vectors: np.ndarray = self._cache[slots]
-        return vectors
+    def _slots_of(self, words: Words) -> np.ndarray:
+        places, cached = find(self._hashes, words.hashes)
+        if len(self._hashes) + np.count_nonzero(~cached) > self._capacity:
+            self._forget(room_for=len(words.hashes))  # the common words are back after one batch
+            places, cached = find(self._hashes, words.hashes)
+        slots: np.ndarray = self._slots[places]
+        if len(new := np.flatnonzero(~cached)):
+            slots[new] = np.arange(len(new)) + len(self._hashes)
+            for start in range(0, len(new), _TOKENISED_AT_ONCE):
+                part = new[start : start + _TOKENISED_AT_ONCE]
+                self._vectors[slots[part]] = self._table.word_vectors(words.spelled(part))
+            before = np.searchsorted(self._hashes, words.hashes[new])
+            self._hashes = np.insert(self._hashes, before, words.hashes[new])
+            self._slots = np.insert(self._slots, before, slots[new])
+        return slots
 
-    def _find(self, words: list[str]) -> np.ndarray:
-        return np.fromiter(map(self._slots.get, words, repeat(-1)), np.intp, len(words))
+    def _forget(self, room_for: int) -> None:
+        """Leaves one blank entry, so that there is always a table to search."""
+        self._hashes, self._slots = np.zeros(1, np.uint64), np.zeros(1, np.int32)
+        self._vectors = np.zeros((max(self._capacity, room_for + 1), self._table.dimensions), np.float32)

@@ -2,11 +2,12 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import repeat
 
 import numpy as np
+import pyarrow as pa
 from scipy import sparse
 
+from monitor.text.hashing import find, word_hashes
 from monitor.text.words import MAX_WORD_LENGTH, Words
 
 
@@ -22,19 +23,25 @@ class Vocabulary:
     def of(cls, words: Words, *, min_documents: int, max_words: int) -> "Vocabulary":
         frequency = words.document_frequency
         commonest = np.argsort(-frequency, kind="stable")[: np.count_nonzero(frequency >= min_documents)]
-        kept = [code for code in commonest if len(words.distinct[code]) <= MAX_WORD_LENGTH][:max_words]
-        return cls([words.distinct[code] for code in kept], frequency[kept], words.documents)
+        spelled = words.spelled(commonest)
+        kept = [rank for rank, word in enumerate(spelled) if len(word) <= MAX_WORD_LENGTH][:max_words]
+        return cls([spelled[rank] for rank in kept], frequency[commonest[kept]], words.documents)
 
     @property
     def unknown(self) -> int:
         return len(self.words)
 
-    @cached_property
-    def _index(self) -> dict[str, int]:
-        return {word: index for index, word in enumerate(self.words)}
+    def indices(self, words: Words) -> np.ndarray:
+        """The index of each of a batch's distinct words."""
+        hashes, indices = self._by_hash
+        places, known = find(hashes, words.hashes)
+        return np.where(known, indices[places], np.int32(self.unknown))
 
-    def indices(self, words: list[str]) -> np.ndarray:
-        return np.fromiter(map(self._index.get, words, repeat(self.unknown)), np.int32, len(words))
+    @cached_property
+    def _by_hash(self) -> tuple[np.ndarray, np.ndarray]:
+        hashes = word_hashes(pa.array(self.words, pa.large_string()))
+        order = np.argsort(hashes)
+        return hashes[order], order.astype(np.int32)
 
 
 def regroup(matrix: sparse.csr_array, columns: np.ndarray, width: int) -> sparse.csr_array:

@@ -10,6 +10,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from scipy import sparse
 
+from monitor.text.hashing import word_hashes
+
 MAX_WORD_LENGTH = 48  # longer runs are hashes or encoded data: they count, but are never stored or shown
 
 # Scripts written without spaces: Thai and Lao, Myanmar, Khmer, kana, and the Han blocks.
@@ -54,39 +56,46 @@ _SPELLING = _Spelling()
 
 @dataclass(frozen=True, eq=False)
 class Words:
-    """The words of a batch of documents."""
+    """The words of a batch of documents. Each distinct word has a code, in the order of their hashes."""
 
-    distinct: list[str]
-    codes: np.ndarray  # for each running word, its index in `distinct`
+    spellings: pa.LargeStringArray
+    hashes: np.ndarray
+    codes: np.ndarray  # for each running word
     rows: np.ndarray  # for each running word, its document
     documents: int
+
+    def spelled(self, codes: np.ndarray) -> list[str]:
+        """Words over MAX_WORD_LENGTH come back cut to one character more."""
+        cut = pc.utf8_slice_codeunits(self.spellings.take(codes), 0, MAX_WORD_LENGTH + 1)
+        return list(cut.to_pylist())
 
     @cached_property
     def counts(self) -> sparse.csr_array:
         """How often each document (row) uses each distinct word (column)."""
-        width = max(len(self.distinct), 1)
-        cells, counts = count_sorted(np.sort(self.rows * width + self.codes))
-        starts = np.searchsorted(cells, np.arange(self.documents + 1) * width)
-        shape = (self.documents, len(self.distinct))
-        return sparse.csr_array((counts.astype(np.float32), cells % width, starts), shape=shape)
+        bits = len(self.hashes).bit_length()
+        kind = np.int32 if self.documents << bits < 2**31 else np.int64  # the narrower sorts faster
+        cells, counts = count_sorted(np.sort(self.rows.astype(kind) << bits | self.codes))
+        starts = np.searchsorted(cells, np.arange(self.documents + 1, dtype=kind) << bits).astype(kind)
+        parts = (counts.astype(np.float32), cells & ((1 << bits) - 1), starts)
+        return sparse.csr_array(parts, shape=(self.documents, len(self.hashes)))
 
-    @cached_property
-    def presence(self) -> sparse.csr_array:
-        """Like `counts`, with 1 for any count."""
+    def present(self, columns: np.ndarray, width: int, weights: np.ndarray | None = None) -> sparse.csr_array:
+        """Documents by `width` columns: each word that a document uses adds its weight to its column."""
         counts = self.counts
-        return sparse.csr_array((np.ones_like(counts.data), counts.indices, counts.indptr), counts.shape)
+        values = np.ones(counts.nnz, np.float32) if weights is None else weights[counts.indices]
+        return sparse.csr_array((values, columns[counts.indices], counts.indptr), (self.documents, width))
 
     @cached_property
     def document_frequency(self) -> np.ndarray:
-        return np.bincount(self.counts.indices, minlength=len(self.distinct))
+        return np.bincount(self.counts.indices, minlength=len(self.hashes))
 
 
 def count_sorted(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The distinct items of a sorted array, and how often each occurs."""
-    is_first = np.ones(len(values), dtype=bool)
-    np.not_equal(values[1:], values[:-1], out=is_first[1:])
-    starts = np.flatnonzero(is_first)
-    return values[starts], np.diff(starts, append=len(values))
+    is_edge = np.ones(len(values) + 1, dtype=bool)
+    np.not_equal(values[1:], values[:-1], out=is_edge[1:-1])
+    edges = np.flatnonzero(is_edge)
+    return values[edges[:-1]], np.diff(edges)
 
 
 def split_words(texts: Sequence[str]) -> Words:
@@ -94,8 +103,9 @@ def split_words(texts: Sequence[str]) -> Words:
 
     Stored vocabularies depend on this rule, so changing it changes the bundle formats.
 
-    >>> split_words(["Don't STOP, don’t!", "Straße 好书👍"]).distinct
-    ['don', 't', 'stop', 'strasse', '好', '书', '👍']
+    >>> words = split_words(["Don't STOP, don’t!", "Straße 好书👍"])
+    >>> words.spelled(words.codes)
+    ['don', 't', 'stop', 'don', 't', 'strasse', '好', '书', '👍']
     """
     spaced = [
         (text if text.isascii() else _fold(text)).encode().translate(_ASCII_SPELLING).strip()
@@ -104,8 +114,13 @@ def split_words(texts: Sequence[str]) -> Words:
     # Arrow splits an empty string into one empty word, and a null into none.
     lists = pc.ascii_split_whitespace(pa.array([text or None for text in spaced], pa.large_string()))
     encoded = lists.flatten().dictionary_encode()
-    rows = np.repeat(np.arange(len(texts)), np.diff(lists.offsets.to_numpy()))
-    return Words(encoded.dictionary.to_pylist(), encoded.indices.to_numpy(), rows, len(texts))
+    hashes = word_hashes(encoded.dictionary)
+    order = np.argsort(hashes)
+    ranks = np.empty(len(order), np.int32)
+    ranks[order] = np.arange(len(order))
+    rows = np.repeat(np.arange(len(texts), dtype=np.int32), np.diff(lists.offsets.to_numpy()))
+    codes = ranks.take(encoded.indices.to_numpy())
+    return Words(encoded.dictionary.take(order), hashes[order], codes, rows, len(texts))
 
 
 def _fold(text: str) -> str:

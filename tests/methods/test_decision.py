@@ -1,0 +1,54 @@
+import random
+
+import pytest
+
+from monitor.decision.utility import Attempt, Costs, Ledger
+from monitor.harm.calibration import Accuracy, Harm
+
+COSTS = Costs(retrain_cost=100, error_cost=1, horizon=50_000)
+
+
+def harm(estimate=0.7, gain=0.0, domain="phones"):
+    return Harm(Accuracy(estimate, 0, 1, ""), 0.85, 0.85 - estimate - 0.04, gain, {domain: 1.0})
+
+
+def actions(windows, costs=COSTS, ledger=None):
+    ledger = ledger or Ledger()
+    return [ledger.decide(window, 250, costs).action for window in windows]
+
+
+def test_utilities_follow_the_papers_rule():
+    decision = Ledger().decide(harm(0.7, gain=0.1), 250, Costs(1000, 2, 10_000))
+    assert decision.utility_keep == pytest.approx(-2 * 0.3 * 10_000)
+    assert decision.utility_retrain == pytest.approx(-1000 - 2 * 0.2 * 10_000)
+    assert "about 70%, down from 85%" in decision.reason
+    assert "10.0 points" in decision.reason
+
+
+def test_a_retrain_waits_until_it_would_already_have_paid():
+    assert actions([harm(gain=0.15)] * 3) == ["keep", "keep", "retrain"]
+
+
+def test_a_short_horizon_never_pays():
+    assert set(actions([harm(gain=0.15)] * 50, Costs(100, 1, horizon=500))) == {"keep"}
+
+
+def test_noise_cancels():
+    rng = random.Random(0)
+    assert set(actions([harm(rng.gauss(0.85, 0.02), rng.gauss(-0.002, 0.01)) for _ in range(2000)])) == {
+        "keep"
+    }
+
+
+def test_a_gain_pays_even_with_no_loss():
+    assert actions([harm(0.85, gain=0.05)] * 9)[-1] == "retrain"
+
+
+def test_a_loss_that_the_archive_cannot_repair_asks_for_labels_until_it_passes():
+    assert actions([harm(0.6)] * 2 + [harm(0.85)]) == ["keep", "label", "keep"]
+
+
+def test_a_rejected_job_is_not_repeated_until_the_traffic_changes():
+    ledger = Ledger(futile=Attempt(0.15, {"phones": 1.0}))
+    assert set(actions([harm(gain=0.15)] * 10, ledger=ledger)) == {"keep", "label"}
+    assert actions([harm(gain=0.15, domain="food")] * 3, ledger=ledger)[-1] == "retrain"

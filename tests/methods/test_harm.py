@@ -1,0 +1,121 @@
+import msgspec
+import numpy as np
+import pytest
+
+from adapters.demo.reviews import reviews
+from monitor.archive import Archive
+from monitor.classifier import Predictions
+from monitor.records import Record
+from monitor.service import Service
+from monitor.text.features import Terms
+from monitor.training.pipelines import watch
+
+
+def flipped(records):
+    other = {"positive": "negative", "negative": "positive"}
+    return [Record(record.text, label=other[record.label]) for record in records]
+
+
+def assess(watched, records):
+    """The harm that is estimated without the records' labels, and the true accuracy."""
+    terms = Terms.of_records(records)
+    predictions = watched.model.classifier.predict(terms) if watched.model else Predictions.recorded(records)
+    truth = np.mean(
+        [label == record.label for label, record in zip(predictions.labels, records, strict=True)]
+    )
+    return watched.calibration.assess(watched.calibration.summarise(terms, predictions)), truth
+
+
+@pytest.fixture(scope="module")
+def domains():
+    return {"reference": reviews("novels", 800, seed=0), "phones": reviews("phones", 600, seed=0)}
+
+
+@pytest.fixture(scope="module")
+def watched(domains):
+    return watch(domains)
+
+
+@pytest.mark.parametrize(
+    ("product", "harmful"), [("novels", False), ("films", False), ("cameras", True), ("groceries", True)]
+)
+def test_the_estimate_tells_harmful_shifts_from_harmless_ones(watched, product, harmful):
+    harm, truth = assess(watched, reviews(product, 1000, seed=1))
+    assert harm.accuracy.estimate == pytest.approx(truth, abs=0.1 if harmful else 0.05)
+    assert (harm.credible_loss > 0.1) == (harm.baseline - truth > 0.1) == harmful
+
+
+def test_gain_is_what_the_archive_can_deliver_not_what_was_lost(watched):
+    gain = {
+        name: assess(watched, reviews(name, 500, seed=1))[0].gain
+        for name in ("novels", "cameras", "groceries")
+    }
+    assert gain["cameras"] > 0.15
+    assert gain["groceries"] < 0.03
+    assert gain["novels"] < 0.005
+
+
+def test_with_no_archive_there_is_an_estimate_and_no_gain(domains):
+    harm, _ = assess(watch({"reference": domains["reference"]}), reviews("cameras", 500, seed=1))
+    assert harm.credible_loss > 0.1
+    assert harm.gain == 0
+    assert "no backtest" in harm.accuracy.basis
+
+
+def test_a_window_of_one_class_is_not_harm(watched):
+    harm, truth = assess(watched, [r for r in reviews("novels", 1000, seed=1) if r.label == "positive"])
+    assert harm.accuracy.estimate == pytest.approx(truth, abs=0.04)
+
+
+def test_a_class_never_seen_before_is_reported(watched, novels_reference):
+    service = Service(novels_reference, watched.model.classifier, watched.calibration)
+    summary, _ = service.score([Record("so so", label="neutral"), Record("great", label="positive")])
+    assert summary.new_classes == ["neutral"]
+
+
+def test_a_domain_with_swapped_classes_is_left_out(domains):
+    watched = watch(domains | {"films": flipped(reviews("films", 400, seed=0))})
+    assert watched.excluded == ["films"]
+    assert watched.calibration.judge.domains == ["reference", "phones"]
+
+
+@pytest.mark.parametrize("with_confidence", [True, False])
+def test_an_outside_model_is_judged_by_its_recorded_predictions(domains, with_confidence):
+    theirs = watch({"reference": reviews("novels", 150, seed=5)}).model.classifier
+
+    def recorded(records):
+        answers = theirs.predict(Terms.of_records(records))
+        return [
+            msgspec.structs.replace(record, prediction=label, confidence=chance if with_confidence else None)
+            for record, label, chance in zip(records, answers.labels, answers.confidence, strict=True)
+        ]
+
+    watched = watch(domains | {"reference": recorded(domains["reference"])})
+    assert watched.model is None
+    for product in ("novels", "cameras"):
+        harm, truth = assess(watched, recorded(reviews(product, 1000, seed=1)))
+        assert harm.accuracy.low < truth < harm.accuracy.high
+        assert harm.accuracy.basis.startswith("recorded predictions")
+    assert harm.gain > 0.1
+    unanswered = reviews("novels", 30, seed=1)
+    assert (
+        watched.calibration.summarise(Terms.of_records(unanswered), Predictions.recorded(unanswered)) is None
+    )
+
+
+def test_copies_of_a_text_are_held_out_together(domains):
+    records = domains["reference"]
+    archive = Archive.of({"a": records, "b": [Record(f" {r.text.upper()}", label=r.label) for r in records]})
+    assert np.array_equal(archive.held_out[:800], archive.held_out[800:])
+    assert archive.held_out.mean() == pytest.approx(0.2, abs=0.04)
+
+
+def test_real_shifts_are_estimated_better_than_by_assuming_no_change(fdu):
+    archive = {name: fdu(name) for name in ("baby", "dvd", "software")}
+    watched = watch({"reference": fdu("books"), **archive})
+    results = [
+        assess(watched, fdu(name, "test")) for name in ("apparel", "camera_photo", "music", "toys_games")
+    ]
+    error = np.mean([abs(harm.accuracy.estimate - truth) for harm, truth in results])
+    assert error < 0.04
+    assert error < np.mean([abs(harm.baseline - truth) for harm, truth in results])

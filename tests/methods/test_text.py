@@ -1,0 +1,99 @@
+import math
+from collections import Counter
+from itertools import pairwise
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from monitor.text.features import FeatureSpace, Terms
+from monitor.text.vectors import Embedder
+from monitor.text.vocabulary import Vocabulary
+from monitor.text.words import split_words
+
+any_texts = st.lists(st.text(max_size=30), min_size=1, max_size=8)
+wordy_texts = st.lists(st.text("abc é!", max_size=30), min_size=2, max_size=8)
+
+
+def words_of(text):
+    words = split_words([text])
+    return words.spelled(words.codes)
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ("  Tea,\tTEA; tea\r\n", ["tea", "tea", "tea"]),
+        ("cafe\u0301 café ｃａｆé", ["café"] * 3),
+        ("हिन्दी भाषा", ["हिन्दी", "भाषा"]),
+        ("iPhone很好用", ["iphone", "很", "好", "用"]),
+        ("soft\u00adware\u00a0and\u0085more", ["software", "and", "more"]),
+        ("love❤️it", ["love", "❤", "it"]),
+        ("?! \x00 …", []),
+    ],
+)
+def test_words(text, words):
+    assert words_of(text) == words
+
+
+@given(any_texts)
+def test_a_document_has_the_same_words_in_any_batch(texts):
+    batch = split_words(texts)
+    for row, text in enumerate(texts):
+        alone = words_of(text)
+        assert batch.spelled(batch.codes[batch.rows == row]) == alone
+        counts = batch.counts[[row]]
+        assert sorted(counts.data) == sorted(Counter(alone).values())
+
+
+@given(wordy_texts)
+def test_features_are_tf_idf_of_words_and_pairs(texts):
+    texts = [*texts, "a b", "a b"]
+    bags = [Counter([*words, *pairwise(words)]) for words in map(words_of, texts)]
+    frequency = Counter(term for bag in bags for term in bag)
+
+    def literal(bag):
+        weights = {
+            term: (1 + math.log(count)) * (1 + math.log((1 + len(texts)) / (1 + frequency[term])))
+            for term, count in bag.items()
+        }
+        length = math.hypot(*weights.values())
+        return {term: weight / length for term, weight in weights.items() if frequency[term] > 1}
+
+    expected = [
+        [sum(x * literal(b).get(term, 0) for term, x in literal(a).items()) for b in bags] for a in bags
+    ]
+    terms = Terms.of(split_words(texts))
+    space = FeatureSpace.of(terms, np.ones(len(texts), bool))
+    vectors = space.vectors(terms).toarray()
+    assert vectors @ vectors.T == pytest.approx(np.array(expected), abs=1e-5)
+    assert space.project(terms, np.eye(len(space.hashes))) == pytest.approx(vectors, abs=1e-6)
+
+
+def test_a_vocabulary_counts_documents_and_leaves_out_rare_and_endless_words():
+    blob = "x" * 500
+    words = split_words([f"tea tea pot {blob}", f"tea pot {blob}", "tea cup"])
+    vocabulary = Vocabulary.of(words, min_documents=2, max_words=10)
+    assert (vocabulary.words, vocabulary.document_frequency.tolist()) == (["tea", "pot"], [3, 2])
+    later = split_words(["pot mug tea"])
+    assert vocabulary.indices(later)[later.codes].tolist() == [1, vocabulary.unknown, 0]
+
+
+@given(st.lists(any_texts, min_size=1, max_size=4))
+def test_vectors_do_not_depend_on_what_the_cache_holds(table, batches):
+    cramped = Embedder(table, capacity=5)
+    for texts in batches:
+        words = split_words(texts)
+        weights = np.ones(len(words.hashes), np.float32)
+        fresh = Embedder(table, capacity=1000).document_vectors(words, weights)
+        assert np.array_equal(cramped.document_vectors(words, weights), fresh)
+
+
+def test_related_words_are_close_and_words_outside_the_table_stay_apart(table):
+    camera, lens, soup, first, second = (
+        vector / np.linalg.norm(vector)
+        for vector in table.word_vectors(["camera", "lens", "soup", "饕", "餮"])
+    )
+    assert camera @ lens > camera @ soup + 0.2
+    assert abs(first @ second) < 0.4
