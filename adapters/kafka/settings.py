@@ -1,6 +1,5 @@
 """The config's Kafka sections. They say where a secret is kept, and never hold one."""
 
-import os
 import re
 from typing import Annotated, Any, Literal, Self
 
@@ -14,8 +13,7 @@ from pydantic import (
     model_validator,
 )
 
-from adapters.settings import ConfigPath, Settings
-from monitor.errors import InputError
+from adapters.settings import ConfigPath, Secret, Settings
 
 
 def _split_commas(value: Any) -> Any:
@@ -42,35 +40,6 @@ def _check_topic(topic: str) -> str:
 
 Server = Annotated[str, AfterValidator(_check_server)]
 TopicName = Annotated[str, AfterValidator(_check_topic)]
-
-
-class Secret(Settings):
-    """Where a password is kept: `{env: NAME}` or `{file: PATH}`."""
-
-    env: str | None = None
-    file: ConfigPath | None = None
-
-    @model_validator(mode="before")
-    @classmethod
-    def _names_one_place(cls, value: Any) -> Any:
-        if not isinstance(value, dict) or (value.get("env") is None) == (value.get("file") is None):
-            raise ValueError("give {env: NAME} or {file: PATH}; the secret itself stays out of the config")
-        return value
-
-    def read(self, setting: str) -> str:
-        """Errors name `setting` and not the place, in case the secret was pasted there by mistake."""
-        if self.file is None:
-            secret, fault = os.environ.get(self.env or "", ""), "environment variable is unset or empty"
-        else:
-            try:
-                secret, fault = self.file.read_text("utf-8-sig").rstrip("\r\n"), "file is empty"
-            except OSError as error:
-                secret, fault = "", f"file cannot be read ({error.strerror})"
-            except UnicodeDecodeError:
-                secret, fault = "", "file is not UTF-8 text"
-        if not secret:
-            raise InputError(f"Kafka setting {setting}: its {fault}")
-        return secret
 
 
 class Tls(Settings):

@@ -2,10 +2,14 @@
 
 import socket
 import struct
+import threading
+from contextlib import closing
 
 import pytest
+from kafka import KafkaConsumer, KafkaProducer, TopicPartition
+from kafka.errors import KafkaError
 
-from adapters.kafka import brokers
+from adapters.kafka import clients
 from adapters.kafka.connection import check_topics
 from adapters.kafka.settings import KafkaConnection
 from adapters.kafka.sink import KafkaSink
@@ -89,13 +93,15 @@ def test_a_truncated_partition_is_reread_from_where_it_diverged(broker, open_sou
         _, length = struct.unpack(">qi", segment.read(12))
         segment.truncate(12 + length)  # keeps the first batch, as a power cut might
     broker.start()
+    shortened = Reading(open_source(config, saved, once=True)).to_end()
+    assert (shortened.records, shortened.offsets) == ([], {f"{topic}/0": 10})
     broker.produce(topic, documents(25, "new"))
     assert live.to_count(45).texts[20:] == texts(25, "new")
     assert Reading(open_source(config, saved, once=True)).to_end().texts == texts(25, "new")
-    assert caplog.text.count("truncated: going back from offset 20 to 10") == 2
+    assert caplog.text.count("truncated: going back from offset 20 to 10") == 3
 
 
-def test_an_outage_is_reported_and_each_record_is_read_once(broker, open_source, monkeypatch):
+def test_an_outage_is_reported_and_each_record_is_read_once(broker, open_source, monkeypatch, caplog):
     monkeypatch.setattr(intake, "MAX_SHARE_BYTES", 2000)  # so that the outage falls mid-backlog
     monkeypatch.setattr(source_module, "ONCE_OUTAGE_SECONDS", 0)
     topic, output = broker.create_topic(partitions=3), broker.create_topic()
@@ -126,6 +132,7 @@ def test_an_outage_is_reported_and_each_record_is_read_once(broker, open_source,
     sink.send([b"after"])
     sink.close()
     assert broker.consume(output) == [b"before", b"after"]
+    assert "truncated" not in caplog.text
 
 
 def test_a_missing_topic_is_named_and_never_created(broker, open_source):
@@ -143,7 +150,47 @@ def test_a_missing_topic_is_named_and_never_created(broker, open_source):
     assert "not-yet-there (partitions: 1, offsets: 3)" in check_topics(connection, ["not-yet-there"])
 
 
-def test_one_live_bootstrap_server_is_enough(broker):
+def test_clients_do_not_bring_back_a_topic_deleted_under_them(broker):
+    topic = broker.create_topic()
+    with closing(clients.Clients(KafkaConnection(bootstrap_servers=[broker.address()]))) as opened:
+        consumer, producer = opened.get(KafkaConsumer), opened.get(KafkaProducer, max_block_ms=500)
+        broker.delete_topic(topic)
+        with pytest.raises(KafkaError):
+            consumer.end_offsets([TopicPartition(topic, 0)], 500)
+        with pytest.raises(KafkaError):
+            producer.send(topic, b"late").get(5)
+    assert broker.create_topic(topic) == topic  # fails if it exists
+
+
+def test_a_wrong_checksum_is_reported_and_never_passed(broker, open_source, monkeypatch, caplog):
+    monkeypatch.setattr(clients, "PATIENCE_SECONDS", 0)
+    topic = broker.create_topic()
+    for name in ("sound", "private"):
+        broker.produce(topic, documents(5, name), linger_ms=5000)
+    segment = next((broker.folder / "data" / f"{topic}-0").glob("*.log"))
+    sound = segment.read_bytes()
+    with segment.open("r+b", buffering=0) as file:
+        file.write(sound.replace(b"private 3", b"private X"))
+        reading = Reading(open_source(broker.source_config(topic)))
+        reading.until(lambda: "CorruptRecord" in caplog.text and len(reading.records) == 5)
+        file.seek(0)
+        file.write(sound)
+    assert reading.to_count(10).texts == texts(5, "sound") + texts(5, "private")
+    assert "private" not in caplog.text
+
+
+def test_an_end_that_no_fetch_reaches_stops_blocking(broker, open_source, monkeypatch):
+    listed = intake.list_offsets
+    monkeypatch.setattr(intake, "list_offsets", lambda *given: {p: n + 3 for p, n in listed(*given).items()})
+    monkeypatch.setattr(intake, "DRY_SECONDS", 1)
+    topic = broker.create_topic(partitions=2)
+    broker.produce(topic, documents(10))
+    reading = Reading(open_source(broker.source_config(topic), once=True)).to_end()
+    assert (sorted(reading.texts), reading.offsets) == (texts(10), {f"{topic}/0": 5, f"{topic}/1": 5})
+
+
+def test_one_live_bootstrap_server_is_enough(broker, monkeypatch):
+    monkeypatch.setattr(clients, "CONNECT_SECONDS", 2)
     with socket.create_server(("127.0.0.1", 0)) as silent:
         dead = [f"127.0.0.1:{port}" for port in (silent.getsockname()[1], *free_ports(1))]
         connection = KafkaConnection(bootstrap_servers=[*dead, broker.address()])
@@ -161,8 +208,12 @@ def test_no_broker_at_all(open_source):
 
 @pytest.mark.parametrize("tls", [False, True])
 def test_a_server_that_never_answers(monkeypatch, tls):
-    monkeypatch.setattr(brokers, "CONNECT_SECONDS", 0.3)
+    threads = set(threading.enumerate())
+    monkeypatch.setattr(clients, "CONNECT_SECONDS", 0.3)
     with socket.create_server(("127.0.0.1", 0)) as silent:
         connection = KafkaConnection(bootstrap_servers=[f"127.0.0.1:{silent.getsockname()[1]}"], tls=tls)
-        with pytest.raises(InputError, match="no answer in time"):
+        with pytest.raises(
+            InputError, match="no answer in time" if tls else "took the connection but no request"
+        ):
             check_topics(connection, ["reviews"])
+    assert set(threading.enumerate()) <= threads

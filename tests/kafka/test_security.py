@@ -6,6 +6,7 @@ from contextlib import closing
 
 import pytest
 
+from adapters.kafka import clients
 from adapters.kafka.connection import check_topics
 from adapters.kafka.settings import KafkaConnection
 from adapters.kafka.sink import KafkaSink
@@ -14,6 +15,7 @@ from tests.kafka.broker import PASSWORD, USERNAME, wait_until
 from tests.kafka.reading import Reading
 
 SECRET = {"env": "KAFKA_TEST_PASSWORD"}
+MISMATCH = "the tls and sasl settings match"
 TRUSTING = {"ca_file": "ca.crt"}
 CLIENT = TRUSTING | {"cert_file": "client.crt", "key_file": "client.key", "key_password": SECRET}
 
@@ -54,7 +56,10 @@ def test_secured_round_trip_logs_neither_password_nor_text(broker, open_source, 
 
 
 @pytest.mark.parametrize("mechanism", ["PLAIN", "SCRAM-SHA-512"])
-def test_a_wrong_password_is_named_but_not_shown(broker, open_source, caplog, tmp_path, mechanism):
+def test_a_wrong_password_is_suspected_but_not_shown(
+    broker, open_source, caplog, tmp_path, monkeypatch, mechanism
+):
+    monkeypatch.setattr(clients, "CONNECT_SECONDS", 1.5)
     topic, file = broker.create_topic(), tmp_path / "password"
     file.write_text("stale-password\n")
     config = broker.source_config(
@@ -63,7 +68,7 @@ def test_a_wrong_password_is_named_but_not_shown(broker, open_source, caplog, tm
         tls=TRUSTING,
         sasl=sasl(mechanism, {"file": file}),
     )
-    with pytest.raises(InputError, match=f"refused the SASL {mechanism} username or password") as caught:
+    with pytest.raises(InputError, match="check that the SASL username or password is right") as caught:
         open_source(config, once=True)
     source = open_source(config)
     wait_until(lambda: "username or password" in source.health().problem)
@@ -77,18 +82,19 @@ def test_a_wrong_password_is_named_but_not_shown(broker, open_source, caplog, tm
     ("listener", "settings", "message"),
     [
         ("tls", {"tls": True}, "certificate verify failed"),
-        ("tls", {}, "check that the tls and sasl settings match"),
-        ("plain", {"tls": TRUSTING}, "check that the tls and sasl settings match"),
-        ("mtls", {"tls": TRUSTING}, "check that the tls and sasl settings match"),
-        ("sasl", {}, "check that the tls and sasl settings match"),
-        ("sasl", {"sasl": sasl("PLAIN")}, "check that the tls and sasl settings match"),
-        ("sasl", {"tls": False, "sasl": sasl("SCRAM-SHA-512")}, "SASL SCRAM-SHA-512"),
-        ("plain", {"tls": False, "sasl": sasl("PLAIN")}, "does not use SASL"),
+        ("tls", {}, MISMATCH),
+        ("plain", {"tls": TRUSTING}, MISMATCH),
+        ("mtls", {"tls": TRUSTING}, MISMATCH),
+        ("sasl", {}, MISMATCH),
+        ("sasl", {"sasl": sasl("PLAIN")}, MISMATCH),
+        ("sasl", {"tls": False, "sasl": sasl("SCRAM-SHA-512")}, MISMATCH),
+        ("plain", {"tls": False, "sasl": sasl("PLAIN")}, MISMATCH),
         ("tls", {"tls": {"ca_file": "absent.crt"}}, r"tls\.ca_file.*No such file"),
         ("mtls", {"tls": CLIENT | {"key_password": None}}, "wrong key or password"),
     ],
 )
-def test_a_mismatch_is_explained(broker, listener, settings, message):
+def test_a_mismatch_is_explained(broker, monkeypatch, listener, settings, message):
+    monkeypatch.setattr(clients, "CONNECT_SECONDS", 1)
     with pytest.raises(InputError, match=message):
         check_topics(KafkaConnection(bootstrap_servers=[broker.address(listener)], **settings), ["any"])
 

@@ -5,7 +5,8 @@ from pathlib import Path
 import pytest
 from pydantic import ValidationError
 
-from adapters.kafka.settings import KafkaSourceSettings, Secret, Tls
+from adapters.kafka.settings import KafkaSourceSettings, Tls
+from adapters.settings import Secret
 from monitor.errors import InputError
 
 MINIMAL = {"bootstrap_servers": ["127.0.0.1:9092"], "topics": ["reviews"]}

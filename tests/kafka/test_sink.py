@@ -22,19 +22,19 @@ def test_values_are_stored_in_order_when_send_returns(broker):
         assert broker.consume(topic) == values(3000)
 
 
-def test_sends_take_turns_among_partitions(broker):
+def test_values_are_spread_over_partitions(broker):
     topic = broker.create_topic(partitions=2)
     with sink_to(broker.address(), topic) as sink:
-        for value in (b"a", b"b", b"c", b"d"):
-            sink.send([value])
-    assert broker.consume(topic) == [b"a", b"c", b"b", b"d"]
+        sink.send(values(3000))
+    stored = broker.consume(topic)
+    assert sorted(stored) == values(3000) != stored
 
 
 def test_batches_shrink_to_the_topic_s_limit_but_a_value_cannot(broker):
     topic = broker.create_topic(config={"max.message.bytes": "3000"})
     with sink_to(broker.address(), topic) as sink:
         sink.send(values(100))
-        with pytest.raises(ConnectionError, match=f"write to {topic}/0.*TooLarge"):
+        with pytest.raises(ConnectionError, match=f"write to Kafka topic {topic}.*TooLarge"):
             sink.send([b"x" * 4000])
     assert broker.consume(topic) == values(100)
 

@@ -6,7 +6,7 @@ from functools import partial
 import pytest
 from kafka import KafkaConsumer
 
-from adapters.kafka import brokers
+from adapters.kafka import clients
 from adapters.kafka.settings import KafkaConnection
 from adapters.kafka.sink import KafkaSink
 from adapters.reading.options import Fields, ReadOptions
@@ -247,8 +247,7 @@ def test_messages_larger_than_a_buffer_come_through(broker, open_source):
 
 @pytest.mark.parametrize("version", [(2, 1), (2, 7), (3, 0)])
 def test_the_protocols_of_older_brokers(broker, open_source, monkeypatch, version):
-    older = partial(brokers.KafkaConnectionManager, api_version=version)
-    monkeypatch.setattr(brokers, "KafkaConnectionManager", older)
+    monkeypatch.setattr(clients, "_create", partial(clients._create, api_version=version))
     topic = broker.create_topic()
     with closing(KafkaSink(KafkaConnection(bootstrap_servers=[broker.address()]), topic)) as sink:
         sink.send([text.encode() for text in texts(9)])

@@ -1,4 +1,4 @@
-"""Kafka topics as a source: a thread fetches into bounded buffers, and `poll` merges and parses them."""
+"""Kafka topics as a source: a thread consumes into bounded buffers, and `poll` merges and parses them."""
 
 from adapters.sources.kafka.source import KafkaSource
 

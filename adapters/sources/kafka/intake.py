@@ -1,51 +1,73 @@
-"""Keeps a lane filled for every partition, through new partitions, retention, truncation and recreation."""
+"""Keeps a lane filled for every partition, from one consumer."""
 
-import logging
 import threading
 import time
+from typing import Any, NamedTuple
 
-from adapters.kafka.brokers import Brokers
-from adapters.kafka.connection import EARLIEST, LATEST, NO_EPOCH, Partition, Routes, find_routes, list_offsets
+from kafka import KafkaConsumer, OffsetSpec, TopicPartition
+
+from adapters.kafka.clients import ANSWER_MS, Clients
+from adapters.kafka.connection import Layout, describe, label, list_offsets
 from adapters.kafka.settings import KafkaSourceSettings
-from adapters.sources.kafka.fetching import Reply, fetch
-from adapters.sources.kafka.group import read_group_offsets
-from adapters.sources.kafka.merge import Chunk, Lane, Taken, take
-from adapters.sources.kafka.positions import Position
+from adapters.sources.kafka.merge import Entry, Lane, take
+from adapters.sources.kafka.positions import Progress
+from adapters.sources.kafka.resuming import resume
 
-log = logging.getLogger(__name__)
-
-SURVEY_SECONDS = 1.0
-REST_SECONDS = 0.2  # between fetches, unless a lane is behind and has room
-BUFFER_BYTES = 32 << 20  # shared among the lanes; each may hold twice its share
-MIN_SHARE_BYTES, MAX_SHARE_BYTES = 64 << 10, 1 << 20
+SURVEY_SECONDS = 0.5
+POLL_MS = 50
+DRY_SECONDS = 15.0
 CLOCK_SKEW_SECONDS = 60
-DRY_SECONDS = 10.0
+FETCH_BYTES = 4 << 20  # shared among the partitions
+MIN_SHARE_BYTES, MAX_SHARE_BYTES = 20 << 10, 512 << 10  # the least holds a producer's default batch
+CONSUMER_OPTIONS = {
+    "isolation_level": "read_committed",
+    "auto_offset_reset": "none",  # any other policy would skip or replay in silence
+    "enable_auto_commit": False,
+    "enable_incremental_fetch_sessions": False,  # the partitions asked for change with every fetch
+    "fetch_max_bytes": FETCH_BYTES,
+    "fetch_max_wait_ms": POLL_MS,
+    "metrics_enabled": False,
+}
+
+
+class Taken(NamedTuple):
+    entries: list[Entry]
+    positions: Progress  # only those that moved
+    lost: int
 
 
 class Intake:
-    """One thread calls `step`, which does all the I/O, and another takes from the lanes."""
+    """One thread calls `step`, which does all the I/O, and another takes from the lanes.
 
-    def __init__(
-        self, settings: KafkaSourceSettings, saved: dict[Partition, Position], *, once: bool
-    ) -> None:
-        self.brokers = Brokers(settings)
+    Lanes are merged up to ends that were all listed together, so a slow broker cannot skew the mix. After a
+    failure or a change to the topics, a new consumer starts from what has been taken.
+    """
+
+    def __init__(self, settings: KafkaSourceSettings, saved: Progress, *, once: bool) -> None:
+        self.clients = Clients(settings)
         self._settings = settings
-        self._saved = saved
         self._once = once
-        self._lanes: dict[Partition, Lane] = {}
-        self._changed = threading.Condition()  # guards the lanes, and is never held during I/O
-        self._routes: Routes = {}
-        self._survey_at = 0.0
+        self._changed = threading.Condition()  # guards the next three, and is never held during I/O
+        self._lanes: dict[TopicPartition, Lane] = {}
+        self._reported = dict(saved)
+        self._lost = 0
+        self._layout: Layout = {}
+        self._consumer: Any = None
         self._share = MAX_SHARE_BYTES
-        self._dry_since: dict[Partition, float] = {}
+        self._survey_at = self._fetched_at = 0.0
 
     def take(self, limit: int, seconds: float) -> Taken:
         """Waits up to `seconds` if there is nothing to hand over."""
         with self._changed:
-            taken = self._take(limit)
-            if taken == Taken():
+            entries = take(self._lanes.values(), limit)
+            if not entries and not self._moved():
                 self._changed.wait(seconds)
-                taken = self._take(limit)
+                entries = take(self._lanes.values(), limit)
+            taken = Taken(entries, self._moved(), self._lost)
+            self._reported |= taken.positions
+            self._lost = 0
+            if self._hungry():
+                self._changed.notify_all()
             return taken
 
     def lag(self) -> int | None:
@@ -59,140 +81,104 @@ class Intake:
 
     def taken_all(self) -> bool:
         with self._changed:
-            return all(lane.finished for lane in self._lanes.values())
+            return not any(lane.behind or lane.ready for lane in self._lanes.values()) and not self._moved()
 
     def step(self) -> None:
-        """Survey the topics when that is due, then fetch once."""
-        due, self._survey_at = self._survey_at, 0.0  # any failure makes it due
-        if time.monotonic() >= due:
-            self.survey()
-            due = time.monotonic() + SURVEY_SECONDS
-        self._fetch()
-        self._survey_at = due
+        """Fetch until the merge can go on, and survey the topics whenever that is due."""
+        try:
+            starved = True
+            while starved:
+                if not self._layout or time.monotonic() >= self._survey_at:
+                    self.survey()
+                starved = self._fetch()
+        except Exception:
+            self._layout = {}
+            raise
 
     def survey(self) -> None:
-        """Find every partition and its leader, and give a lane to each that is new or was recreated."""
-        routes = self._routes = find_routes(self.brokers, self._settings.topics)
-        self._share = min(MAX_SHARE_BYTES, max(MIN_SHARE_BYTES, BUFFER_BYTES // len(routes)))
-        known = self._saved | {partition: lane.fetched for partition, lane in self._lanes.items()}
-        recreated = [
-            partition
-            for partition, route in routes.items()
-            if partition in known
-            and route.topic_id
-            and known[partition].topic_id not in (route.topic_id, None)
-        ]
-        fresh = [partition for partition in routes if partition not in known] + recreated
-        starts = self._starts(fresh, {partition.topic for partition in known})
-        opening = [partition for partition in routes if partition not in self._lanes or partition in starts]
-        # A fetch brings its partition's end along, but a full lane is not fetched.
-        full = [
-            p
-            for p, lane in self._lanes.items()
-            if p in routes and not self._once and not self._has_room(lane)
-        ]
-        ends = list_offsets(self.brokers, routes, {*opening, *full}, LATEST)
+        """Also the test of a broker's health, since to a consumer a dead one looks idle."""
+        layout = describe(self.clients, self._settings.topics)
+        if layout != self._layout:
+            self._reopen(layout)
+        elif not self._once:
+            ends = list_offsets(self.clients, layout, OffsetSpec.LATEST)
+            with self._changed:
+                for partition, lane in self._lanes.items():
+                    lane.end = ends[partition]
+                self._changed.notify_all()
+        self._survey_at = time.monotonic() + SURVEY_SECONDS
 
-        for topic in sorted({partition.topic for partition in recreated}):
-            log.warning(
-                "Kafka topic %s was recreated: its unread messages are gone; reading the new one", topic
-            )
+    def _reopen(self, layout: Layout) -> None:
         with self._changed:
-            for partition in opening:
-                offset, epoch = (starts[partition], NO_EPOCH) if partition in starts else known[partition][:2]
-                self._open(partition, Position(offset, epoch, routes[partition].topic_id))
-            for partition, lane in self._lanes.items():
-                if partition in routes:
-                    lane.end = ends.get(partition, lane.end)
-                elif lane.behind:  # its topic came back with fewer partitions
-                    self._abandon(lane, lane.fetched)
-
-    def _starts(self, partitions: list[Partition], known_topics: set[str]) -> dict[Partition, int]:
-        """The `start` setting is for a topic never seen before; later partitions are read whole."""
-        starts = list_offsets(self.brokers, self._routes, partitions, EARLIEST)
-        unseen = [partition for partition in partitions if partition.topic not in known_topics]
-        if unseen and self._settings.start == "latest":
-            starts |= list_offsets(self.brokers, self._routes, unseen, LATEST)
-        if unseen and self._settings.start == "group":
-            starts |= read_group_offsets(self.brokers, self._settings.group_id, unseen)
-        return starts
-
-    def _open(self, partition: Partition, start: Position) -> None:
-        if partition in self._lanes:
-            self._abandon(self._lanes[partition], start)
-        else:
-            self._lanes[partition] = Lane(partition, start, 0, stored=self._saved.get(partition) == start)
-
-    def _abandon(self, lane: Lane, start: Position) -> None:
-        lane.push(Chunk(start, expected=max(0, lane.end - lane.fetched.offset)))
-        lane.end, lane.confirmed = start.offset, True
-
-    def _take(self, limit: int) -> Taken:
-        taken = take(self._lanes, limit, horizon=int((time.time() + CLOCK_SKEW_SECONDS) * 1000))
-        if self._hungry():
+            for lane in self._lanes.values():
+                lane.clear()
+            old, known = self._lanes, self._reported | self._moved()
+        if self._layout:
+            self.clients.close()
+        self._share = min(MAX_SHARE_BYTES, max(MIN_SHARE_BYTES, FETCH_BYTES // len(layout)))
+        consumer = self.clients.get(KafkaConsumer, max_partition_fetch_bytes=self._share, **CONSUMER_OPTIONS)
+        ends = list_offsets(self.clients, layout, OffsetSpec.LATEST)
+        positions, lost = resume(self.clients, consumer, self._settings, layout, known)
+        consumer.assign(list(layout))
+        for partition, position in positions.items():
+            consumer.seek(partition, position.offset)
+        for partition, lane in old.items():
+            if partition not in layout or lane.topic_id not in (layout[partition].topic_id, None):
+                lost += max(0, lane.end - lane.fetched)
+            elif self._once:
+                ends[partition] = min(ends[partition], lane.end)
+        with self._changed:
+            self._lanes = {
+                partition: Lane(partition, positions[partition], ends[partition]) for partition in ends
+            }
+            self._lost += lost
             self._changed.notify_all()
-        return taken
+        self._consumer, self._layout, self._fetched_at = consumer, layout, time.monotonic()
 
-    def _has_room(self, lane: Lane) -> bool:
-        return lane.size < self._share
+    def _fetch(self) -> bool:
+        """Poll for the lanes that have room. Returns whether any is still starved."""
+        consumer, lanes = self._consumer, self._lanes
+        with self._changed:
+            if not self._hungry():
+                self._changed.wait_for(self._hungry, self._survey_at - time.monotonic())
+                self._fetched_at = time.monotonic()
+            wanted = {p for p, lane in lanes.items() if lane.behind and lane.size < self._share}
+            starved = [lanes[partition] for partition in wanted if lanes[partition].starved]
+        if not wanted:
+            return False
+        consumer.pause(*(lanes.keys() - wanted - consumer.paused()))
+        consumer.resume(*wanted)
+        # Few records at a time spare the garbage collector, but each poll has a cost for every partition.
+        if fetched := consumer.poll(POLL_MS, max_records=min(10_000, 500 + 20 * len(lanes))):
+            self._fetched_at, starved = time.monotonic(), []
+        # Transaction markers and aborted messages move a position, though nothing comes.
+        passed = {lane: consumer.position(lane.partition, ANSWER_MS) for lane in starved}
+        with self._changed:
+            for partition, messages in fetched.items():
+                lanes[partition].push(messages, horizon=int((time.time() + CLOCK_SKEW_SECONDS) * 1000))
+            for lane, offset in passed.items():
+                if offset > lane.fetched:
+                    lane.fetched, self._fetched_at = offset, time.monotonic()
+                elif time.monotonic() > self._fetched_at + DRY_SECONDS:
+                    self._give_up_on(lane)
+            self._changed.notify_all()
+            return any(lane.starved for lane in lanes.values())
+
+    def _give_up_on(self, lane: Lane) -> None:
+        """Compaction on older brokers can leave a gap at the very end, which no fetch ever crosses.
+
+        Only a consumer that has had an answer and never a message can tell that from a stalled broker.
+        """
+        if lane.fetched > lane.start or self._consumer.highwater(lane.partition) is None:
+            raise ConnectionError(
+                f"Kafka sends nothing from {label(lane.partition)} at offset {lane.fetched}"
+            )
+        lane.unreachable_end = lane.end
 
     def _hungry(self) -> bool:
-        return any(lane.behind and self._has_room(lane) for lane in self._lanes.values())
+        """Later than a lane has room, so that one fetch serves several."""
+        return any(lane.behind and lane.size < self._share / 2 for lane in self._lanes.values())
 
-    def _fetch(self) -> None:
-        with self._changed:
-            self._changed.wait_for(self._hungry, REST_SECONDS)
-            lanes = [self._lanes[p] for p in self._routes if self._lanes[p].behind or not self._once]
-            wanted = [lane for lane in lanes if self._has_room(lane)]
-        replies = fetch(self.brokers, self._routes, wanted, self._share, once=self._once)
-        strays = [reply.lane.partition for reply in replies if reply.out_of_range]
-        starts = list_offsets(self.brokers, self._routes, strays, EARLIEST)
-        ends = list_offsets(self.brokers, self._routes, strays, LATEST, committed=False)
-        with self._changed:  # all at once, or the merge would run ahead on the first lane
-            for lane in lanes:
-                lane.confirmed = False  # one that was left out may have news as old as the others'
-            for reply in replies:
-                partition = reply.lane.partition
-                if reply.out_of_range:
-                    self._return_to_range(reply.lane, starts[partition], ends[partition])
-                elif reply.diverged:
-                    self._rewind(reply.lane, reply.diverged, reply.end)
-                else:
-                    self._accept(reply)
-            self._changed.notify_all()
-
-    def _accept(self, reply: Reply) -> None:
-        lane = reply.lane
-        lane.confirmed = True
-        if not self._once:
-            lane.end = max(reply.end, lane.fetched.offset)
-        for chunk in reply.chunks:
-            lane.push(chunk)
-        # Compaction on older brokers can leave a gap at the very end, which no fetch ever crosses.
-        if not (reply.dry and lane.behind):
-            self._dry_since.pop(lane.partition, None)
-        elif time.monotonic() > self._dry_since.setdefault(lane.partition, time.monotonic()) + DRY_SECONDS:
-            lane.end = lane.fetched.offset
-
-    def _return_to_range(self, lane: Lane, start: int, end: int) -> None:
-        offset, _, topic_id = lane.fetched
-        if offset < start:
-            log.warning(
-                "Kafka partition %s: %d offsets (%d to %d) were deleted before they could be read",
-                *(lane.partition, start - offset, offset, start - 1),
-            )
-            lane.push(Chunk(Position(start, NO_EPOCH, topic_id), expected=start - offset))
-        elif offset > end:  # nothing tells where old messages stop and new ones begin
-            self._rewind(lane, Position(start, NO_EPOCH, topic_id), end)
-        else:  # the broker has no record of the epoch
-            lane.push(Chunk(Position(offset, NO_EPOCH, topic_id)))
-
-    def _rewind(self, lane: Lane, position: Position, end: int) -> None:
-        if position.offset < lane.fetched.offset:
-            log.warning(
-                "Kafka partition %s was truncated: going back from offset %d to %d",
-                *(lane.partition, lane.fetched.offset, position.offset),
-            )
-        lane.push(Chunk(position))
-        if end >= 0:
-            lane.end = min(lane.end, end)
+    def _moved(self) -> Progress:
+        positions = ((partition, lane.position) for partition, lane in self._lanes.items())
+        return {partition: at for partition, at in positions if at != self._reported.get(partition)}

@@ -2,126 +2,97 @@
 
 import heapq
 from collections import deque
-from collections.abc import Iterable
-from dataclasses import dataclass, field
-from typing import NamedTuple
+from collections.abc import Collection
+from typing import Any
 
-from adapters.kafka.connection import Partition
+from kafka import TopicPartition
+
+from adapters.kafka.connection import label
 from adapters.sources.kafka.positions import Position
 
-Message = tuple[int, int, bytes | None]  # offset, timestamp in milliseconds (negative if none), value
-Entry = tuple[int, float, Partition, Message]  # sorts by the lane's clock, then by its turn within a tie
+# Sorts by the lane's clock, then by its turn within a tie. The rest is the message:
+# partition, offset, leader epoch, timestamp in milliseconds (negative if none), value.
+# Plain values only, so that the garbage collector can pass over full buffers.
+Entry = tuple[int, float, str, int, int, int, bytes | None]
 
-
-class Chunk(NamedTuple):
-    """A stretch of a partition: some messages, or with none, a move to another position."""
-
-    after: Position
-    messages: Iterable[Message] = ()  # decoded only when reached, so buffers stay compressed
-    expected: int = 0  # any of these that do not turn up in `messages` are lost
-    size: int = 0  # in bytes
-
-
-@dataclass
-class Taken:
-    entries: list[Entry] = field(default_factory=list)
-    positions: dict[Partition, Position] = field(default_factory=dict)  # only those that moved
-    lost: int = 0
+ENTRY_BYTES = 250  # what Python needs to keep one, besides its value
 
 
 class Lane:
-    """One partition's buffer, from `position` (handed over) to `fetched`."""
+    """One partition's buffer. Messages at or past `end` wait in it until the end moves."""
 
-    def __init__(self, partition: Partition, position: Position, end: int, *, stored: bool) -> None:
-        self.partition = partition
-        self.position = self.fetched = position
-        self.end = end  # as far as is known
-        self.confirmed = False  # whether the last round of fetches vouched for `fetched` and `end`
-        self.size = 0
-        self.entries: deque[Entry] = deque()  # what is left of the chunk in hand
-        self._chunks: deque[Chunk] = deque()
-        self._after = position
-        self._reported = position if stored else None
+    def __init__(self, partition: TopicPartition, start: Position, end: int) -> None:
+        self.partition, self.label = partition, label(partition)
+        self.fetched, self.epoch, self.topic_id = start
+        self.start, self.end = start.offset, end
+        self.unreachable_end: int | None = None  # one that fetches have failed to get any nearer to
+        self.entries: deque[Entry] = deque()
+        self._mean_bytes = 0
         self._clock = 0
         self._turn = self._stride = 0.0
 
     @property
+    def position(self) -> Position:
+        """Just past what has been taken."""
+        return Position(self.entries[0][3] if self.entries else self.fetched, self.epoch, self.topic_id)
+
+    @property
+    def size(self) -> int:
+        return len(self.entries) * self._mean_bytes
+
+    @property
+    def ready(self) -> bool:
+        return bool(self.entries) and self.entries[0][3] < self.end
+
+    @property
     def behind(self) -> bool:
-        """Whether the broker may hold messages older than those in other lanes."""
-        return not self.confirmed or self.fetched.offset < self.end
+        return self.fetched < self.end != self.unreachable_end
 
     @property
-    def empty(self) -> bool:
-        return not self.entries and not self._chunks
+    def starved(self) -> bool:
+        """Whether its next message, which may be the oldest of all, is still at the broker."""
+        return not self.entries and self.behind
 
-    @property
-    def finished(self) -> bool:
-        """Whether everything up to the end has been handed over, its position included."""
-        return self.empty and not self.behind and self._reported is not None
-
-    def push(self, chunk: Chunk) -> None:
-        self._chunks.append(chunk)
-        self.size += chunk.size
-        self.fetched = chunk.after
-
-    def refill(self, taken: Taken, horizon: int) -> None:
-        """Open chunks until one has a message to hand over."""
-        while not self.entries and self._chunks:
-            chunk = self._chunks.popleft()
-            self.size -= chunk.size
-            messages = list(chunk.messages)
-            taken.lost += chunk.expected - len(messages)
-            start, self._after = self._after.offset, chunk.after
-            self._rank(messages, start, horizon)
-
-    def report(self, taken: Taken) -> None:
-        offset, epoch, topic_id = self._after
-        if self.entries:
-            offset = self.entries[0][3][0]
-        self.position = Position(offset, epoch, topic_id)
-        if self.position != self._reported:
-            self._reported = taken.positions[self.partition] = self.position
-
-    def _rank(self, messages: list[Message], start: int, horizon: int) -> None:
-        clock, turn, stride = self._clock, self._turn, self._stride
+    def push(self, messages: list[Any], horizon: int) -> None:
+        """Add a consumer's records. Timestamps past `horizon` would hold the lane back, and are ignored."""
+        name, append = self.label, self.entries.append
+        clock, turn, stride, size = self._clock, self._turn, self._stride, 0
         for message in messages:
-            offset, timestamp, _ = message
-            if offset < start:  # a broker sends whole batches
-                continue
-            # A timestamp from the future would hold the lane back until every other one ran dry.
+            offset, timestamp = message.offset, message.timestamp or -1
             later = clock < timestamp <= horizon
             if later or not stride:
                 clock = timestamp if later else clock
                 # Lanes that tie take turns in proportion to their backlogs, so that they finish together.
-                stride = 1 / max(1, self.end - offset)
+                stride = 1 / (self.end - offset) if offset < self.end else 1.0
                 turn = stride / 2
             else:
                 turn += stride
-            self.entries.append((clock, turn, self.partition, message))
+            size += message.serialized_value_size
+            append((clock, turn, name, offset, message.leader_epoch, timestamp, message.value))
         self._clock, self._turn, self._stride = clock, turn, stride
+        self.fetched, self._mean_bytes = messages[-1].offset + 1, size // len(messages) + ENTRY_BYTES
+
+    def clear(self) -> None:
+        self.fetched = self.position.offset
+        self.entries.clear()
 
 
-def take(lanes: dict[Partition, Lane], limit: int, horizon: int) -> Taken:
-    """The oldest messages, at most `limit`. Timestamps past `horizon` are not believed.
-
-    Stops at an empty lane that is behind, whose next message may be the oldest. An idle one stops nothing.
-    """
-    taken = Taken()
-    for lane in lanes.values():
-        lane.refill(taken, horizon)
-    if not any(lane.behind and lane.empty for lane in lanes.values()):
-        heads = sorted(lane.entries[0] for lane in lanes.values() if lane.entries)
-        while heads and len(taken.entries) < limit:
-            lane = lanes[heads[0][2]]
-            taken.entries.append(lane.entries.popleft())
-            if not lane.entries:
-                lane.refill(taken, horizon)
-            if lane.entries:
-                heapq.heapreplace(heads, lane.entries[0])
-            elif lane.behind:
-                break
-            else:
-                heapq.heappop(heads)
-    for lane in lanes.values():
-        lane.report(taken)
+def take(lanes: Collection[Lane], limit: int) -> list[Entry]:
+    """The oldest messages, at most `limit`. A starved lane stops the merge, and an idle one does not."""
+    taken: list[Entry] = []
+    if any(lane.starved for lane in lanes):
+        return taken
+    ready = {lane.label: lane for lane in lanes if lane.ready}
+    heads = sorted(lane.entries[0] for lane in ready.values())
+    while heads and len(taken) < limit:
+        lane = ready[heads[0][2]]
+        entries = lane.entries
+        taken.append(entry := entries.popleft())
+        lane.epoch = entry[4]
+        if entries and entries[0][3] < lane.end:
+            heapq.heapreplace(heads, entries[0])
+        elif lane.starved:
+            break
+        else:
+            heapq.heappop(heads)
     return taken

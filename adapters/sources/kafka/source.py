@@ -40,7 +40,7 @@ class KafkaSource:
         self._problem: str | None = None if once else "not yet connected to Kafka"
         if once:
             try:
-                self._intake.brokers.patiently(self._intake.survey)
+                self._intake.clients.patiently(self._intake.survey)
             except ConnectionError as error:
                 raise InputError(str(error)) from None
         self._answered_at = time.monotonic()
@@ -53,8 +53,8 @@ class KafkaSource:
         taken = self._intake.take(limit, 0 if self.exhausted() else POLL_SECONDS)
         batch = Batch(positions=dump_positions(taken.positions), lost=taken.lost)
         parse = self._parser.parse
-        for _, _, (topic, number), (offset, timestamp, value) in taken.entries:
-            parsed = parse(value, f"{topic}/{number}@{offset}")
+        for _, _, partition, offset, _, timestamp, value in taken.entries:
+            parsed = parse(value, f"{partition}@{offset}")
             if isinstance(parsed, Rejection):
                 batch.rejected.append(parsed)
                 continue
@@ -86,10 +86,10 @@ class KafkaSource:
 
     def _keep_fetching(self) -> None:
         logged = None
-        with closing(self._intake.brokers) as brokers:
+        with closing(self._intake.clients) as clients:
             while not self._closing.is_set() and not (self._once and self._intake.fetched_all()):
                 try:
-                    brokers.patiently(self._intake.step)
+                    clients.patiently(self._intake.step)
                 except ConnectionError as error:
                     self._problem = str(error)
                     if self._problem != logged:

@@ -1,0 +1,88 @@
+"""Where to go on in each partition, given what retention, truncation and recreation have done to it."""
+
+import logging
+import time
+from bisect import bisect_left
+from typing import Any
+
+from kafka import OffsetSpec, TopicPartition
+
+from adapters.kafka.clients import ANSWER_MS, Clients
+from adapters.kafka.connection import Layout, label, list_offsets
+from adapters.kafka.settings import KafkaSourceSettings
+from adapters.sources.kafka.positions import NO_EPOCH, Position, Progress
+
+log = logging.getLogger(__name__)
+
+
+def resume(
+    clients: Clients, consumer: Any, settings: KafkaSourceSettings, layout: Layout, known: Progress
+) -> tuple[Progress, int]:
+    """A position in every partition, and how many unread offsets retention has deleted."""
+    starts = list_offsets(clients, layout, OffsetSpec.EARLIEST)
+    ends = list_offsets(clients, layout, OffsetSpec.LATEST, committed=False)
+    known_topics = {partition.topic for partition in known}
+    known = known | _first_positions(clients, settings, [p for p in layout if p.topic not in known_topics])
+    positions, recreated, lost = {}, set(), 0
+    for partition, (topic_id, leader_epoch) in layout.items():
+        start, end = starts[partition], ends[partition]
+        offset, epoch, old_id = known.get(partition, Position(start, NO_EPOCH, None))
+        if topic_id and old_id and topic_id != old_id:
+            recreated.add(partition.topic)
+            offset, epoch = start, NO_EPOCH
+        elif offset < start:
+            message = "Kafka partition %s: %d offsets (%d to %d) were deleted before they could be read"
+            log.warning(message, label(partition), start - offset, offset, start - 1)
+            lost += start - offset
+            offset, epoch = start, NO_EPOCH
+        elif offset > end or NO_EPOCH < epoch < leader_epoch:
+            shared = _end_of_epoch(consumer, partition, epoch, range(start, min(offset, end)))
+            if shared < offset:
+                message = "Kafka partition %s was truncated: going back from offset %d to %d"
+                log.warning(message, label(partition), offset, shared)
+                offset = shared
+        positions[partition] = Position(offset, epoch, topic_id)
+    for topic in sorted(recreated):
+        log.warning("Kafka topic %s was recreated: its unread messages are gone; reading the new one", topic)
+    return positions, lost
+
+
+def _first_positions(
+    clients: Clients, settings: KafkaSourceSettings, unseen: list[TopicPartition]
+) -> Progress:
+    """Applies the `start` setting. A partition that is left out is read whole."""
+    offsets = {}
+    if unseen and settings.start == "latest":
+        offsets = list_offsets(clients, unseen, OffsetSpec.LATEST)
+    if unseen and settings.start == "group":
+        stored = clients.admin.list_group_offsets({settings.group_id: unseen})[settings.group_id]
+        offsets = {partition: entry.offset for partition, entry in stored.items() if entry.offset >= 0}
+    return {partition: Position(offset, NO_EPOCH, None) for partition, offset in offsets.items()}
+
+
+def _end_of_epoch(consumer: Any, partition: TopicPartition, epoch: int, passed: range) -> int:
+    """The first message in `passed` that a later leader wrote, in place of one that was read, or the stop.
+
+    A consumer checks this as it runs, but cannot be told the epoch of a saved position.
+    """
+
+    def is_later(offset: int) -> bool:
+        message = _next_message(consumer, partition, offset)
+        return message is None or message.leader_epoch > epoch
+
+    consumer.assign([partition])
+    low, step = passed.stop - 1, 1
+    while low >= passed.start and is_later(low):  # usually false at once
+        low, step = low - step, 2 * step
+    offset = bisect_left(range(passed.stop), True, lo=max(low + 1, passed.start), key=is_later)
+    first = _next_message(consumer, partition, offset) if offset < passed.stop else None
+    return min(passed.stop, first.offset) if first else passed.stop
+
+
+def _next_message(consumer: Any, partition: TopicPartition, offset: int) -> Any:
+    consumer.seek(partition, offset)
+    deadline = time.monotonic() + ANSWER_MS / 1000
+    while consumer.position(partition, ANSWER_MS) < consumer.end_offsets([partition], ANSWER_MS)[partition]:
+        if (messages := consumer.poll(50, max_records=1)) or time.monotonic() > deadline:
+            return messages[partition][0] if messages else None
+    return None
