@@ -100,7 +100,7 @@ class Workspace:
     def refusal(self, *arguments, **options):
         """The one message of a command that must exit with status 2."""
         lines = self.run(*arguments, status=2, **options).stderr.splitlines()
-        [message] = [line for line in lines if not re.match(r"(\S+ )?(INFO|WARNING) ", line)]
+        [message] = [line for line in lines if not re.match(r"(\S+ )?(INFO|WARNING|ERROR) ", line)]
         return message
 
     def start(self, *arguments):

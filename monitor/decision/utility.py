@@ -68,11 +68,11 @@ class Ledger:
         if saving > costs.retrain_cost and missed > costs.retrain_cost:
             action = "retrain"
             why = f"{outlook}. Waiting has already cost {_money(missed)}, and a retrain costs {cost}."
-        elif saving > costs.retrain_cost:
-            why = f"{outlook}, but waiting has cost only {_money(missed)} so far, and a retrain costs {cost}."
-        elif beyond_repair * costs.horizon > break_even and self.unrecoverable > break_even:
+        elif beyond_repair > max(gain, break_even / costs.horizon) and self.unrecoverable > break_even:
             action = "label"
             why = f"{_no_help(tried, gain)} Label some recent documents and add them to the archive."
+        elif saving > costs.retrain_cost:
+            why = f"{outlook}, but waiting has cost only {_money(missed)} so far, and a retrain costs {cost}."
         elif gain >= 0.005:
             why = f"{outlook}, which is less than its cost of {cost}."
         else:
@@ -92,7 +92,8 @@ def _standing(harm: Harm) -> str:
 def _no_help(tried: bool, gain: float) -> str:
     if tried:
         return "The last retrain did not help on traffic like this."
-    return f"Retraining on the archive would add {'little' if gain >= 0.005 else 'nothing'}."
+    added = f"only {gain * 100:.1f} points" if gain >= 0.005 else "nothing"
+    return f"Retraining on the archive would add {added}."
 
 
 def _money(amount: float) -> str:

@@ -80,7 +80,7 @@ def distances(source: Moments, target: Moments) -> np.ndarray:
     >>> kernel = GaussianKernel.fit(before, rng)
     >>> before, same, moved = (Moments.of(x, kernel.features(x)) for x in (before, same, moved))
     >>> [f"L2 {distances(before, now)[0]:.1f}" for now in (same, moved)]
-    ['L2 0.2', 'L2 1.0']
+    ['L2 0.1', 'L2 1.1']
     """
     gap = source.mean - target.mean
     lengths = np.linalg.norm(source.mean) * np.linalg.norm(target.mean)

@@ -81,7 +81,10 @@ class Calibration:
     def assess(self, window: HarmSummary) -> Harm:
         documents = window.signals.documents
         change = float((window.signals.means() - self.baseline_signals) @ self.signal_weights)
-        estimate = min(max(self.baseline + change, 0.0), 1.0)
+        # Unfamiliar text brings a model down to guessing. It does worse only if the judge says it is wrong.
+        backing = (window.signals.judge_confidence - window.signals.dissent) / documents
+        floor = min(1 / len(self.judge.classifier.classes), backing, self.baseline)
+        estimate = min(max(self.baseline + change, floor), 1.0)
         lasting = self.baseline * (1 - self.baseline) / self.baseline_documents + self.error_floor**2
         variance = lasting + estimate * (1 - estimate) / documents + (self.error_slope * change) ** 2
         margin = Z_90 * variance**0.5

@@ -12,10 +12,10 @@ _PLACES = 64
 
 def mixed(values: np.ndarray) -> np.ndarray:
     """Spread every bit of each value over its high bits."""
-    values = (values + np.uint64(1)) * _GOLDEN
-    values ^= values >> np.uint64(29)
-    values *= _GOLDEN
-    return values
+    bits: np.ndarray = (values + np.uint64(1)) * _GOLDEN
+    bits ^= bits >> np.uint64(29)
+    bits *= _GOLDEN
+    return bits
 
 
 _PLACE_FACTORS = mixed(np.arange(_PLACES, dtype=np.uint64)) | np.uint64(1)

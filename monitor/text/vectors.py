@@ -61,6 +61,10 @@ class EmbeddingTable:
 class Embedder:
     """Makes document vectors, running the tokenizer once for each new word rather than each document."""
 
+    _hashes: np.ndarray  # sorted
+    _slots: np.ndarray  # for each hash, its row in _vectors
+    _vectors: np.ndarray
+
     def __init__(self, table: EmbeddingTable, capacity: int = CACHED_WORDS) -> None:
         self._table = table
         self._capacity = capacity

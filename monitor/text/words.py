@@ -4,6 +4,7 @@ import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -73,7 +74,7 @@ class Words:
     def counts(self) -> sparse.csr_array:
         """How often each document (row) uses each distinct word (column)."""
         bits = len(self.hashes).bit_length()
-        kind = np.int32 if self.documents << bits < 2**31 else np.int64  # the narrower sorts faster
+        kind: Any = np.int32 if self.documents << bits < 2**31 else np.int64  # the narrower sorts faster
         cells, counts = count_sorted(np.sort(self.rows.astype(kind) << bits | self.codes))
         starts = np.searchsorted(cells, np.arange(self.documents + 1, dtype=kind) << bits).astype(kind)
         parts = (counts.astype(np.float32), cells & ((1 << bits) - 1), starts)

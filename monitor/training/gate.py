@@ -13,13 +13,13 @@ from monitor.harm.signals import class_indices, dissent
 from monitor.text.features import Terms
 
 MIN_GAIN = 0.01
+MIN_JUDGED_GAIN = 0.03  # larger, since the judge learned from the same archive as the challenger
 MAX_LOSS_ELSEWHERE = 0.03
 
 
 @dataclass(frozen=True)
 class GateResult:
     passed: bool
-    gain: float  # on held-out documents like the target
     reason: str
 
 
@@ -43,18 +43,28 @@ def gate(
         mean = float(weights @ gains)
         return mean, float(np.linalg.norm(weights * (gains - mean)))
 
-    gain, error = mean_and_error(domains.mean(axis=0))
+    def judged_gain(opinion: np.ndarray, old: Predictions, new: Predictions) -> np.ndarray:
+        before, after = (dissent(class_indices(side, archive.classes), opinion) for side in (old, new))
+        return np.asarray(before - after)
+
+    resemblance = domains.mean(axis=0)
+    on_target = judged_gain(judged, incumbent.target, challenger.target).mean()
+    if resemblance[np.unique(archive.domain[rows])].sum() >= 0.5:
+        gain, error = mean_and_error(resemblance)
+        needed = max(MIN_GAIN, Z_90 * error)
+        found = f"{gain * 100:+.1f} ± {Z_90 * error * 100:.1f} points on held-out documents like this traffic"
+    else:
+        # An outside model has no predictions on those domains. Ask the judge, less its bias where it has.
+        opinion = judge.classifier.probabilities(archive.terms)
+        claimed = judged_gain(opinion, incumbent.archive.predictions, challenger.archive.predictions)
+        gain, needed = on_target - (claimed[rows] - gains).mean(), MIN_JUDGED_GAIN
+        found = f"{gain * 100:+.1f} points on this traffic, as the judge sees it"
     overall, _ = mean_and_error(np.ones(len(archive.names)))
-    old_dissent, new_dissent = (
-        dissent(class_indices(side.target, archive.classes), judged).mean()
-        for side in (incumbent, challenger)
-    )
-    measured = f"{gain * 100:+.1f} ± {Z_90 * error * 100:.1f} points on held-out documents like this traffic"
-    if gain < max(MIN_GAIN, Z_90 * error):
-        return GateResult(False, gain, f"No clear gain: {measured}.")
-    if new_dissent > old_dissent:
-        return GateResult(False, gain, f"It scores {measured}, but the judge disagrees with it more.")
+
+    if gain < needed:
+        return GateResult(False, f"No clear gain: {found}.")
+    if on_target < 0:
+        return GateResult(False, f"It scores {found}, but the judge disagrees with it more.")
     if overall < -MAX_LOSS_ELSEWHERE:
-        reason = f"It scores {measured}, but loses {-overall * 100:.1f} over the whole archive."
-        return GateResult(False, gain, reason)
-    return GateResult(True, gain, f"It scores {measured}, and the judge agrees with it more.")
+        return GateResult(False, f"It scores {found}, but loses {-overall * 100:.1f} over the whole archive.")
+    return GateResult(True, f"It scores {found}.")

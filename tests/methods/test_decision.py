@@ -48,6 +48,10 @@ def test_a_loss_that_the_archive_cannot_repair_asks_for_labels_until_it_passes()
     assert actions([harm(0.6)] * 2 + [harm(0.85)]) == ["keep", "label", "keep"]
 
 
+def test_a_small_gain_does_not_hide_a_large_loss():
+    assert actions([harm(0.5, gain=0.01)] * 2)[-1] == "label"
+
+
 def test_a_rejected_job_is_not_repeated_until_the_traffic_changes():
     ledger = Ledger(futile=Attempt(0.15, {"phones": 1.0}))
     assert set(actions([harm(gain=0.15)] * 10, ledger=ledger)) == {"keep", "label"}

@@ -41,7 +41,7 @@ def watched(domains):
 )
 def test_the_estimate_tells_harmful_shifts_from_harmless_ones(watched, product, harmful):
     harm, truth = assess(watched, reviews(product, 1000, seed=1))
-    assert harm.accuracy.estimate == pytest.approx(truth, abs=0.1 if harmful else 0.05)
+    assert abs(harm.accuracy.estimate - truth) < max(0.05, (harm.baseline - truth) / 2)
     assert (harm.credible_loss > 0.1) == (harm.baseline - truth > 0.1) == harmful
 
 

@@ -1,0 +1,7 @@
+"""Measurements behind docs/benchmarks.md. Run each as `python -m benchmarks.NAME --data DIR`."""
+
+import os
+
+from adapters.cli.main import SINGLE_THREADED
+
+os.environ.update(SINGLE_THREADED)  # before NumPy loads

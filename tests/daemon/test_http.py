@@ -1,0 +1,62 @@
+import json
+import math
+import re
+import socket
+from pathlib import Path
+
+from tests.workspace import traffic
+
+DOCS = Path(__file__).parents[2] / "docs"
+
+
+def test_metrics_appear_once_known_and_survive_a_restart(fitted):
+    daemon = fitted.start().ready()
+    assert daemon.get("/healthz") == (200, "ok\n")
+    before = daemon.metrics()
+    assert before["documents_total"] == before["jobs_total/failed"] == 0
+    assert not {"surprise", "accuracy_estimate_ratio", "last_record_timestamp_seconds"} & set(before)
+
+    fitted.append(traffic("films", 230))
+    fitted.wait_for(documents=230)
+    assert daemon.stop() == 0
+    metrics, status = fitted.start().ready().metrics(), fitted.status()
+    assert all(map(math.isfinite, metrics.values()))
+    assert (metrics["documents_total"], metrics["windows_total"], metrics["windows_flagged_total"]) == (
+        230,
+        2,
+        2,
+    )
+    assert (metrics["incident_open"], metrics["decisions_total/keep"]) == (1, 2)
+    assert metrics["surprise"] == status.window["surprise"] > metrics["threshold/surprise"]
+    for measure, value in status.window["distances"].items():
+        assert metrics[f"distance/{measure}"] == value > metrics[f"threshold/{measure}"]
+    assert metrics["accuracy_estimate_ratio"] == status.window["accuracy"]["estimate"]
+    assert (
+        metrics["retrain_net_utility"] == status.decision["utility_retrain"] - status.decision["utility_keep"]
+    )
+
+    exported = {name.partition("/")[0] for name in metrics if not name.startswith("process_")}
+    documented = set(re.findall(r"^\| `(\w+)", (DOCS / "metrics.md").read_text("utf-8"), re.MULTILINE))
+    assert exported | {"source_lag_records"} == documented
+
+
+def test_status_is_for_this_machine_alone_unless_there_is_a_token(fitted, monkeypatch):
+    daemon = fitted.start().ready()
+    assert json.loads(daemon.get("/status")[1])["model_version"] == 1
+    assert daemon.get("/status", Host="rebound.example")[0] == 401
+    assert daemon.get("/elsewhere")[0] == 404
+    daemon.stop()
+
+    monkeypatch.setenv("TOKEN", "s3cret")
+    fitted.configure(http={"listen": "127.0.0.1:0", "token": {"env": "TOKEN"}})
+    daemon = fitted.start().ready()
+    assert daemon.get("/status")[0] == daemon.get("/status", Authorization="Bearer wrong")[0] == 401
+    assert daemon.get("/status", Authorization="Bearer s3cret")[0] == daemon.get("/metrics")[0] == 200
+
+
+def test_a_busy_port_is_one_clear_message(fitted):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        address = f"127.0.0.1:{taken.getsockname()[1]}"
+        fitted.configure(http={"listen": address})
+        for command in ("run", "check"):
+            assert f"cannot listen on {address}: Address already in use" in fitted.refusal(command)

@@ -1,0 +1,171 @@
+import json
+import shutil
+import sqlite3
+import stat
+import time
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+
+from adapters.config.schema import Retention
+from adapters.demo.reviews import reviews
+from adapters.reading.rejections import Rejection
+from adapters.sources.base import Batch
+from adapters.store.database import open_for_writing
+from adapters.store.retention import SPARED_DOCUMENTS, trim_folders, trim_tables
+from adapters.store.saved import Job, Lineup
+from adapters.store.writer import Store
+from monitor.classifier import Predictions
+from monitor.records import Record
+from tests.workspace import traffic
+
+
+@pytest.fixture
+def store(workspace):
+    with open_for_writing(workspace.config.state_dir) as database:
+        yield Store(database)
+
+
+def test_one_daemon_holds_a_state_folder_which_is_private(fitted):
+    fitted.config.state_dir.chmod(0o755)
+    fitted.start().ready()
+    assert "another driftwarden is using" in fitted.refusal("run", "--once")
+    assert "another driftwarden is using" in fitted.refusal("fit")
+    assert json.loads(fitted.run("status", "--json").stdout)["running"]
+    for private in (fitted.config.state_dir, Path(fitted.status().reference)):
+        assert stat.S_IMODE(private.stat().st_mode) == 0o700
+
+
+def test_a_newer_state_format_is_refused_untouched(fitted):
+    path = fitted.config.state_dir / "state.db"
+    with closing(sqlite3.connect(path)) as database:
+        database.execute("PRAGMA user_version = 99")
+    before = path.read_bytes()
+    for command in (["run", "--once"], ["status"]):
+        assert "state format 99" in fitted.refusal(*command)
+    assert path.read_bytes() == before
+
+
+def test_a_damaged_state_is_named(fitted):
+    (fitted.config.state_dir / "state.db").write_text(
+        "This is no database, though it is long enough for one."
+    )
+    assert "state.db cannot be used" in fitted.refusal("run", "--once")
+
+
+def test_missing_bundles_are_named_and_fit_force_recovers(fitted):
+    fitted.append(traffic("novels", 150))
+    fitted.run("run", "--once")
+    shutil.rmtree(fitted.config.bundle_dir)
+    assert "fit --force" in fitted.refusal("run", "--once")
+    fitted.run("fit", "--force")
+    fitted.append(traffic("novels", 50, seed=8))
+    fitted.run("run", "--once")
+    assert [event["reference_version"] for event in fitted.events("window")] == [1, 2]
+
+
+def test_saving_the_reference_another_way_fits_nothing(fitted):
+    reference = fitted.folder / "reference.jsonl"
+    reference.write_bytes(b"\xef\xbb\xbf" + reference.read_bytes().replace(b"\n", b"\r\n\r\n"))
+    fitted.run("fit")
+    assert fitted.status().reference_version == 1
+
+
+def test_a_changed_reference_is_never_mixed_with_the_old_one(fitted):
+    fitted.configure(window={"size": 1200}, retrain={"launcher": "none"})
+    fitted.append(traffic("films", 3500))
+    fitted.run("run", "--once")
+    assert fitted.status().incident_open
+    assert fitted.query("SELECT count(*) FROM window_summary") == [(1,)]
+
+    fitted.write("reference.jsonl", reviews("films", 500, seed=0))
+    fitted.append(traffic("films", 100, seed=8))
+    fitted.run("run", "--once")
+    window = fitted.status().window
+    assert (window["seq"], window["documents"], window["drift"]) == (3, 1200, False)
+    assert (window["reference_version"], window["model_version"]) == (2, 2)
+    assert fitted.states("incident") == ["opened", "closed"]
+    assert fitted.query("SELECT model_version, count(*) FROM documents GROUP BY 1") == [(1, 2400), (2, 1200)]
+
+
+def test_a_changed_embedding_starts_a_new_reference(fitted, embedding):
+    moved = shutil.copytree(embedding, fitted.folder / "vectors")
+    fitted.configure(embedding="vectors")
+    fitted.run("fit")
+    assert fitted.status().reference_version == 1
+    (moved / "tokenizer.json").write_text((moved / "tokenizer.json").read_text("utf-8") + " ", "utf-8")
+    fitted.run("fit")
+    assert fitted.status().reference_version == 2
+
+
+def test_a_grown_archive_keeps_the_model_and_makes_a_retrain_pay(fitted):
+    archive = fitted.settings["archive"] | {"food": fitted.write("food.jsonl", reviews("groceries", 400, 0))}
+    fitted.configure(archive=archive, retrain={"launcher": "none"})
+    fitted.append(traffic("groceries", 300))
+    fitted.run("run", "--once")
+    status = fitted.status()
+    assert (status.reference_version, status.model_version, status.decision["action"]) == (1, 1, "retrain")
+
+
+def test_a_smaller_window_size_splits_what_was_waiting(fitted):
+    fitted.append(traffic("novels", 90))
+    fitted.run("run", "--once")
+    fitted.configure(window={"size": 40})
+    fitted.run("run", "--once")
+    assert [event["documents"] for event in fitted.events("window")] == [40, 40]
+    assert fitted.status().open_window_documents == 10
+
+
+def keep(store, count, text="tea", probability=1.0):
+    records = [Record(text, id=str(number)) for number in range(count)]
+    store.keep(records, Predictions.recorded(records), None, probability)
+    store.commit()
+
+
+def test_a_busy_stream_keeps_a_sample_with_its_probability(store):
+    keep(store, 4000, probability=0.25)
+    [(probability, count)] = store.database.execute("SELECT probability, count(*) FROM documents GROUP BY 1")
+    assert (probability, count) == (0.25, pytest.approx(1000, abs=100))
+
+
+def test_retention_bounds_every_table_and_spares_the_totals(store):
+    now = time.time()
+    store.accept("files", Batch(rejected=[Rejection("bad_json", f"a:{n}", "", b"") for n in range(30)]), now)
+    store.emit(*({"type": "job", "state": "failed", "id": n} for n in range(150)))
+    keep(store, 12_000, text="x" * 1500)
+    limits = Retention(max_events=100, dead_letters=10, max_size="10MB")
+    trim_tables(store, limits, now)
+    assert [json.loads(event)["id"] for event in store.events()] == list(range(50, 150))
+    assert [letter["position"] for letter in store.dead_letters()] == [f"a:{n}" for n in range(20, 30)]
+    kept = [record.id for record, _ in store.documents(1)]
+    assert SPARED_DOCUMENTS <= len(kept) <= 6000
+    assert kept[-1] == "11999"
+
+    trim_tables(store, limits, now + 31 * 86400)
+    assert (store.documents(1), store.dead_letters(), len(list(store.events()))) == ([], [], 100)
+    trim_tables(store, limits, now + 366 * 86400)
+    assert list(store.events()) == []
+    assert (store.tally.jobs, store.tally.rejected) == ({"failed": 150}, {"bad_json": 30})
+
+
+def test_old_bundles_go_but_not_those_in_service_or_next_for_rollback(workspace, store):
+    workspace.configure(retention={"bundles": 2})
+    bundle_dir = workspace.config.bundle_dir
+
+    def add(kind):
+        bundle = store.next_bundle(kind, Job("job", "fit", 0))
+        (bundle_dir / bundle.folder).mkdir(parents=True)
+        store.add_bundle(bundle)
+        store.commit()
+        return bundle
+
+    (bundle_dir / "models/of-another-state").mkdir(parents=True)
+    reference, models = add("reference"), [add("model") for _ in range(7)]
+    for model in models[:3]:
+        store.serve(Lineup(reference, model, None, "", {}))
+    store.serve(Lineup(add("reference"), models[2], None, "", {}))
+    store.commit()
+    trim_folders(store, workspace.config)
+    left = sorted(folder.name for folder in bundle_dir.glob("models/*"))
+    assert left == ["0002-job", "0003-job", "0006-job", "0007-job", "of-another-state"]

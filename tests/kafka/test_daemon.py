@@ -1,0 +1,89 @@
+"""The whole daemon on a real broker."""
+
+import json
+import os
+import random
+import signal
+import time
+
+from tests.workspace import traffic, wait_until
+
+KILLS = int(os.environ.get("DRIFTWARDEN_KILLS", 6))
+
+
+def messages(product, count, seed=7):
+    return [
+        {"text": r.text, "id": f"{product}-{seed}-{n}"} for n, r in enumerate(traffic(product, count, seed))
+    ]
+
+
+def test_every_record_counts_once_through_kills_and_broker_restarts(fitted, broker):
+    topic = broker.create_topic(partitions=3)
+    fitted.configure(source={"kafka": broker.source_config(topic)}, window={"size": 100, "max_age": None})
+    rng, sent = random.Random(0), []
+    for kill in range(KILLS):
+        read_before = fitted.status().documents
+        sent += (more := messages("novels", 2000, seed=kill))
+        broker.produce(topic, more)
+        daemon = fitted.start()
+        wait_until(lambda before=read_before: fitted.status().documents > before)
+        time.sleep(rng.uniform(0, 0.05))
+        if kill % 10 == 3:
+            broker.restart(kill=True)
+        daemon.stop(signal.SIGKILL)
+    fitted.run("run", "--once")
+
+    assert (fitted.status().documents, fitted.status().rejected) == (len(sent), 0)
+    assert sorted(fitted.query("SELECT id FROM documents")) == sorted((message["id"],) for message in sent)
+    assert sum(broker.group_offsets(topic).values()) == len(sent)
+
+
+def test_a_dead_broker_fails_readiness_and_the_daemon_recovers(fitted, broker):
+    topic = broker.create_topic()
+    broker.produce(topic, messages("novels", 30))
+    fitted.configure(source={"kafka": broker.source_config(topic)})
+    assert topic in fitted.run("check").stdout
+    daemon = fitted.start().ready()
+    fitted.wait_for(documents=30)
+    wait_until(lambda: daemon.metrics().get("source_lag_records") == 0)
+    assert daemon.metrics()["last_record_timestamp_seconds"] <= time.time()
+
+    broker.stop(kill=True)
+    wait_until(lambda: daemon.get("/readyz")[0] == 503)
+    assert (daemon.metrics()["source_up"], daemon.get("/healthz")[0]) == (0, 200)
+    broker.start()
+    broker.produce(topic, messages("novels", 30, seed=8))
+    fitted.wait_for(documents=60)
+    daemon.ready()
+    assert daemon.stop() == 0
+
+
+def test_catching_up_on_a_keyed_topic_is_not_drift_and_outputs_reach_their_topics(workspace, broker):
+    products = ("novels", "phones", "groceries")
+    workspace.write("reference.jsonl", [record for name in products for record in traffic(name, 300, seed=0)])
+    topic, events, answers = broker.create_topic(partitions=4), broker.create_topic(), broker.create_topic()
+    for partition, name in enumerate(products):  # the fourth stays idle
+        moments = [1_700_000_000_000 + 1000 * n + partition for n in range(2000)]
+        broker.produce(topic, messages(name, 2000), partition=partition, timestamps=moments)
+    outputs = {"events": {"topic": events}, "predictions": {"topic": answers}}
+    workspace.configure(source={"kafka": broker.source_config(topic)}, outputs=outputs)
+    workspace.run("run", "--once")
+
+    status = workspace.status()
+    assert (status.windows, workspace.events("incident")) == (24, [])
+    assert status.windows_flagged <= 1
+    published = [json.loads(value) for value in broker.consume(events)]
+    assert [event["event_id"] for event in published] == [event["event_id"] for event in workspace.events()]
+    assert not any("terms" in event for event in published)
+    assert len({json.loads(value)["id"] for value in broker.consume(answers)}) == 6000
+
+
+def test_offsets_lost_to_retention_are_counted(fitted, broker):
+    topic = broker.create_topic()
+    fitted.configure(source={"kafka": broker.source_config(topic)})
+    broker.produce(topic, messages("novels", 10))
+    fitted.run("run", "--once")
+    broker.produce(topic, messages("novels", 50, seed=8))
+    broker.delete_records(topic, before=40)
+    fitted.run("run", "--once")
+    assert (fitted.status().documents, fitted.status().lost) == (30, 30)
