@@ -20,7 +20,7 @@ FILE_DOCUMENTS = 100_000
 
 @contextmanager
 def fitted(bench):
-    """Default settings with a labelled reference and an archive, so that every method runs on every review."""
+    """Default settings with a labelled reference and an archive, so that every method runs."""
     with tempfile.TemporaryDirectory() as folder, Workspace(Path(folder)) as workspace:
         workspace.write("reference.jsonl", bench.fdu("kitchen_housewares"))
         sources = ("electronics", "baby", "books", "sports_outdoors")

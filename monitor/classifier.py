@@ -1,8 +1,9 @@
 """The fast classifier as it is served: a linear model that needs only NumPy and SciPy."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -40,7 +41,7 @@ class Classifier:
     bias: np.ndarray
 
     def logits(self, terms: Terms) -> np.ndarray:
-        logits: np.ndarray = self.features.project(terms, self.weights) + self.bias
+        logits: np.ndarray = self._project(terms) + self.bias
         return logits
 
     def probabilities(self, terms: Terms) -> np.ndarray:
@@ -50,6 +51,10 @@ class Classifier:
         probabilities = self.probabilities(terms)
         best = probabilities.argmax(axis=1)
         return Predictions([self.classes[index] for index in best.tolist()], probabilities.max(axis=1))
+
+    @cached_property
+    def _project(self) -> Callable[[Terms], np.ndarray]:
+        return self.features.projection(self.weights)
 
 
 @dataclass(frozen=True, eq=False)

@@ -5,7 +5,9 @@ import sqlite3
 import time
 import uuid
 import zlib
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from itertools import compress
+from operator import attrgetter
 from typing import Any
 
 import msgspec
@@ -20,6 +22,7 @@ from monitor.memory import Memory
 from monitor.records import Record
 from monitor.window import OpenWindow
 
+_KEPT_FIELDS = ("id", "time", "label", "model", "score", "segment", "text")
 _encode = msgspec.json.Encoder().encode
 
 
@@ -106,14 +109,23 @@ class Store(Reader):
         probability: float,
     ) -> None:
         """Keep the open window's documents, or a sample of them chosen by id."""
-        common = (self.memory.seq + 1, time.time(), probability, model_version)
-        answers = zip(records, predictions.labels, predictions.confidence.tolist(), strict=True)
-        rows = [
-            (*common, r.id, r.time, r.label, prediction, confidence, r.model, r.score, r.segment, r.text)
-            for r, prediction, confidence in answers
-            if probability == 1 or zlib.crc32(str(r.id).encode()) < probability * 2**32
-        ]
-        self._changes.append((f"INSERT INTO documents VALUES (NULL{', ?' * 13})", rows))
+        count = len(records)
+        columns: dict[str, list[Any]] = {
+            "window": [self.memory.seq + 1] * count,
+            "kept_at": [time.time()] * count,
+            "probability": [probability] * count,
+            "model_version": [model_version] * count,
+            "prediction": predictions.labels,
+            "confidence": predictions.confidence.tolist(),  # SQLite stores NaN as null
+            **{name: list(map(attrgetter(name), records)) for name in _KEPT_FIELDS},
+        }
+        # sqlite3 is slow to bind None, so leave out the columns that hold nothing else.
+        columns = {name: values for name, values in columns.items() if values.count(None) < count}
+        rows: Iterable[tuple[Any, ...]] = zip(*columns.values(), strict=True)
+        if probability < 1:
+            rows = compress(rows, (zlib.crc32(str(r.id).encode()) < probability * 2**32 for r in records))
+        statement = f"INSERT INTO documents ({', '.join(columns)}) VALUES ({', '.join('?' * len(columns))})"
+        self._changes.append((statement, list(rows)))
 
     def emit(self, *events: Event) -> None:
         now = time.time()

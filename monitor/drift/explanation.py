@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.special import rel_entr
 
-from monitor.drift.summary import TextSummary
+from monitor.drift.summary import MIN_RISING_DOCUMENTS, TextSummary
 from monitor.text.vocabulary import Vocabulary
 
 SHOWN = 10
@@ -16,7 +16,9 @@ def rising_words(vocabulary: Vocabulary, window: TextSummary) -> list[str]:
     just_too_rare = vocabulary.document_frequency[-1] - 1
     now = np.concatenate([window.document_frequency, list(window.new_words.values())])
     before = np.concatenate([vocabulary.document_frequency, np.full(len(new_words), just_too_rare)])
-    rising = np.flatnonzero((now > 2) & (now * vocabulary.documents > 1.2 * before * window.documents))
+    rising = np.flatnonzero(
+        (now >= MIN_RISING_DOCUMENTS) & (now * vocabulary.documents > 1.2 * before * window.documents)
+    )
     pooled = (now + before)[rising] / (window.documents + vocabulary.documents)
     evidence = sum(
         2 * (rel_entr(used, size * pooled) + rel_entr(size - used, size * (1 - pooled)))

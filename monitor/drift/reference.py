@@ -5,14 +5,13 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy import sparse
 
 from monitor.drift.distances import GaussianKernel, Moments
-from monitor.drift.summary import MAX_NEW_WORDS, TextSummary
+from monitor.drift.summary import MAX_NEW_WORDS, MIN_RISING_DOCUMENTS, TextSummary
 from monitor.drift.surprise import Surprise
 from monitor.errors import InputError
 from monitor.text.vectors import Embedder, EmbeddingTable
-from monitor.text.vocabulary import Vocabulary, regroup
+from monitor.text.vocabulary import Vocabulary
 from monitor.text.words import MAX_WORD_LENGTH, Words, split_words
 
 MIN_DOCUMENTS = 100
@@ -69,8 +68,7 @@ class Reference:
         indices = vocabulary.indices(words)
         # Leave each document out of its own words' frequency, as any later document is.
         vectors = Embedder(table).document_vectors(words, _idf(vocabulary, own=1)[indices])
-        counts = regroup(words.counts, indices, vocabulary.unknown + 1)
-        counts.sum_duplicates()
+        counts = words.by_document(words.counts.data, indices, vocabulary.unknown + 1).tocsr()
         held_out_surprise = surprise.scores(split_words(texts[:cut]))
         sample = Sample(vectors, counts.data, counts.indices, counts.indptr, held_out_surprise)
         return cls(vocabulary, table, GaussianKernel.fit(vectors, rng), surprise, sample)
@@ -80,13 +78,13 @@ class Reference:
         indices = self.vocabulary.indices(words)
         vectors = self._embedder.document_vectors(words, self._word_weights[indices])
         frequency = words.document_frequency
-        new = np.flatnonzero((indices == unknown) & (frequency > 1))
+        new = np.flatnonzero((indices == unknown) & (frequency >= MIN_RISING_DOCUMENTS))
         commonest = new[np.argsort(-frequency[new], kind="stable")[:MAX_NEW_WORDS]]
         new_words = zip(words.spelled(commonest), frequency[commonest].tolist(), strict=True)
         return TextSummary(
             Moments.of(vectors, self.kernel.features(vectors)),
             float(self.surprise.scores(words).sum()),
-            np.bincount(indices.take(words.codes), minlength=unknown + 1),
+            np.bincount(np.repeat(indices, frequency), words.counts.data, unknown + 1),
             np.bincount(indices, frequency, unknown + 1)[:unknown],
             {word: documents for word, documents in new_words if len(word) <= MAX_WORD_LENGTH},
         )
@@ -94,12 +92,6 @@ class Reference:
     @cached_property
     def moments(self) -> Moments:
         return Moments.of(self.sample.vectors, self.kernel.features(self.sample.vectors))
-
-    @cached_property
-    def counts_by_document(self) -> sparse.csr_array:
-        sample = self.sample
-        shape = (len(sample.vectors), self.vocabulary.unknown + 1)
-        return sparse.csr_array((sample.word_counts, sample.word_indices, sample.row_starts), shape=shape)
 
     @cached_property
     def _embedder(self) -> Embedder:

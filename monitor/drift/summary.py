@@ -7,7 +7,8 @@ import numpy as np
 
 from monitor.drift.distances import Moments
 
-MAX_NEW_WORDS = 500
+MAX_NEW_WORDS = 200
+MIN_RISING_DOCUMENTS = 3
 
 
 @dataclass(frozen=True, eq=False)

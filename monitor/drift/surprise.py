@@ -59,20 +59,21 @@ class Surprise:
         known = known_presence(words, self.vocabulary)
         # The cost of absent words is much the same for any document, and would swamp a short one.
         present = self.topics.cost_of_present(known)
-        length = np.maximum(np.diff(words.counts.indptr), 1)  # no words at all counts as one unknown
-        unknown = length - np.diff(known.indptr)
+        # A document with no words at all counts as one unknown word.
+        length = np.maximum(np.bincount(words.counts.indices, minlength=words.documents), 1)
+        unknown = length - np.bincount(known.row, minlength=words.documents)
         charge = np.log(self.vocabulary.documents) + UNKNOWN_PREMIUM
         return (present + charge * unknown) / length, np.log(length)
 
 
-def known_presence(words: Words, vocabulary: Vocabulary) -> sparse.csr_array:
+def known_presence(words: Words, vocabulary: Vocabulary) -> sparse.coo_array:
     """Which of the vocabulary's words each document uses."""
-    counts = words.counts
-    columns = vocabulary.indices(words).take(counts.indices)
-    known = np.flatnonzero(columns < vocabulary.unknown)
-    starts = np.searchsorted(known, counts.indptr).astype(np.int32)
-    parts = (np.ones(len(known), np.float32), columns[known], starts)
-    return sparse.csr_array(parts, shape=(words.documents, vocabulary.unknown))
+    columns = np.repeat(vocabulary.indices(words), words.document_frequency)
+    known = columns < vocabulary.unknown
+    cells = words.counts.indices[known], columns[known]
+    return sparse.coo_array(
+        (np.ones(len(cells[0]), np.float32), cells), (words.documents, vocabulary.unknown)
+    )
 
 
 def _at_many_lengths(texts: Sequence[str]) -> list[str]:

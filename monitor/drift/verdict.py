@@ -5,11 +5,11 @@ from dataclasses import dataclass, replace
 from functools import lru_cache
 
 import numpy as np
+from scipy import sparse
 
 from monitor.drift.distances import DISTANCES, Moments, distances, empirical_kl
 from monitor.drift.reference import NullDraws, Reference
 from monitor.drift.summary import TextSummary
-from monitor.text.vocabulary import regroup
 
 STATISTICS = ("surprise", "kl", *DISTANCES, "mixture")
 MIN_WINDOW = 20
@@ -70,7 +70,9 @@ class Detector:
         self._false_alarm_rate = false_alarm_rate
         self._kl_words = int(np.count_nonzero(reference.vocabulary.document_frequency >= KL_DOCUMENTS))
         self._kl_columns = np.minimum(np.arange(reference.vocabulary.unknown + 1), self._kl_words)
-        self._counts = regroup(reference.counts_by_document, self._kl_columns, self._kl_words + 1)
+        sample = reference.sample
+        cells = (sample.word_counts, self._kl_columns[sample.word_indices], sample.row_starts)
+        self._counts = sparse.csr_array(cells, (len(sample.vectors), self._kl_words + 1), copy=True)
         self._total_counts = self._counts.sum(axis=0, dtype=np.float64)
         self._draws = max(1000, math.ceil(5 / false_alarm_rate))
         self._null = lru_cache(maxsize=1024)(lambda size: Null(self.draw_null(size).statistics))

@@ -1,5 +1,6 @@
 """A second opinion on each document, from everything that the archive knows."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -20,12 +21,13 @@ class Judge:
 
     def opinion(self, terms: Terms) -> tuple[np.ndarray, np.ndarray]:
         """For each document, the probability of each class and of each domain."""
-        weights, bias = self._both
-        logits = self.classifier.features.project(terms, weights) + bias
+        project, bias = self._both
+        logits = project(terms) + bias
         classes = len(self.classifier.classes)
         return softmax(logits[:, :classes]), softmax(logits[:, classes:])
 
     @cached_property
-    def _both(self) -> tuple[np.ndarray, np.ndarray]:
+    def _both(self) -> tuple[Callable[[Terms], np.ndarray], np.ndarray]:
         own = self.classifier
-        return np.hstack([own.weights, self.router_weights]), np.hstack([own.bias, self.router_bias])
+        weights = np.hstack([own.weights, self.router_weights])
+        return own.features.projection(weights), np.hstack([own.bias, self.router_bias])

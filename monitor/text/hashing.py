@@ -1,46 +1,97 @@
-"""Words and terms as 64-bit hashes, so that looking them up is array work.
+"""Words and terms as hashes, so that counting them and looking them up is array work.
 
 Stored models depend on these exact functions, so changing them changes the bundle formats.
 """
 
 import numpy as np
-import pyarrow as pa
+from scipy import sparse
 
+HASH_BITS = 35  # the rest of a 63-bit sort key says where the word stood
+_PLACE_BITS = 63 - HASH_BITS
+_HASHED_BYTES = 200  # of a longer word, the start stands for the whole
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
-_PLACES = 64
+_FIRST_BYTES = np.array([(1 << 8 * count) - 1 for count in range(9)], np.uint64)
 
 
-def mixed(values: np.ndarray) -> np.ndarray:
-    """Spread every bit of each value over its high bits."""
-    bits: np.ndarray = (values + np.uint64(1)) * _GOLDEN
-    bits ^= bits >> np.uint64(29)
-    bits *= _GOLDEN
-    return bits
+def word_hashes(text: bytes, starts: np.ndarray, lengths: np.ndarray) -> np.ndarray:
+    """Hash the words at those places in `text`, eight bytes at a time.
 
-
-_PLACE_FACTORS = mixed(np.arange(_PLACES, dtype=np.uint64)) | np.uint64(1)
-
-
-def word_hashes(words: pa.LargeStringArray) -> np.ndarray:
-    """The sum of each non-empty word's bytes, each times a factor for its place.
-
-    >>> word_hashes(pa.array(["tea", "eat"], pa.large_string())).tolist()
-    [7378149320642834502, 17107539572356067780]
+    >>> word_hashes(b"tea eat tea", np.array([0, 4, 8]), np.array([3, 3, 3])).tolist()
+    [788175607, 16106633041, 788175607]
     """
-    if not len(words):
-        return np.zeros(0, np.uint64)
-    _, offsets, data = words.buffers()
-    bounds = np.frombuffer(offsets, np.int64, len(words) + 1)
-    starts, text = bounds[:-1], np.frombuffer(data, np.uint8, bounds[-1])
-    places = (np.arange(len(text)) - np.repeat(starts, np.diff(bounds))) & (_PLACES - 1)
-    return mixed(np.add.reduceat(_PLACE_FACTORS[places] * text, starts))
+    from_each_byte = np.ndarray(len(text), "<u8", text + bytes(8), strides=(1,))
+
+    def chunks(starts: np.ndarray, lengths: np.ndarray) -> np.ndarray:
+        return np.asarray(from_each_byte[starts] & _FIRST_BYTES.take(lengths, mode="clip"))
+
+    hashes = _mixed(chunks(starts, lengths))
+    longer = np.flatnonzero(lengths > 8)
+    for done in range(8, _HASHED_BYTES, 8):
+        if not len(longer):
+            break
+        left = lengths[longer] - done
+        hashes[longer] = _mixed(hashes[longer] + chunks(starts[longer] + done, left))
+        longer = longer[left > 8]
+    return _shortened(hashes)
 
 
 def pair_hashes(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    return mixed(first * _GOLDEN + second)
+    return _shortened(_mixed(first.view(np.uint64) * _GOLDEN + second.view(np.uint64)))
 
 
-def find(table: np.ndarray, hashes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """For each hash, a place in the sorted, non-empty `table`, and whether the hash is there."""
-    places = np.minimum(np.searchsorted(table, hashes), len(table) - 1)
-    return places, table[places] == hashes
+def count(
+    hashes: np.ndarray, rows: np.ndarray, documents: int
+) -> tuple[np.ndarray, sparse.csc_array, np.ndarray]:
+    """Given each running term's hash and document: the distinct hashes, how often each document (row)
+    has each of them (column), and a place where each one stands.
+    """
+    keys = hashes << _PLACE_BITS
+    keys |= np.arange(len(keys))
+    keys.sort()
+    places = keys & ((1 << _PLACE_BITS) - 1)
+    keys >>= _PLACE_BITS
+    rows = rows.take(places)
+    new_term = np.ones(len(keys) + 1, bool)
+    np.not_equal(keys[1:], keys[:-1], out=new_term[1:-1])
+    new_cell = new_term.copy()
+    new_cell[1:-1] |= rows[1:] != rows[:-1]
+    cells = np.flatnonzero(new_cell)
+    columns = np.flatnonzero(new_term.take(cells))
+    firsts = cells.take(columns[:-1])
+    parts = ((cells[1:] - cells[:-1]).astype(np.float32), rows.take(cells[:-1]), columns.astype(np.int32))
+    return keys.take(firsts), sparse.csc_array(parts, shape=(documents, len(firsts))), places.take(firsts)
+
+
+class HashIndex:
+    """Finds hashes in a sorted table. They are evenly spread, so their leading bits say where to look."""
+
+    def __init__(self, table: np.ndarray) -> None:
+        self._size = len(table)
+        self._table = np.append(table, 1 << HASH_BITS)  # larger than any hash, so every search ends
+        bits = len(table).bit_length() + 2
+        self._shift = HASH_BITS - bits
+        self._starts = np.searchsorted(table, np.arange(1 << bits) << self._shift).astype(np.int32)
+
+    def find(self, hashes: np.ndarray) -> np.ndarray:
+        """Each hash's place in the table, or the table's length if it is not there."""
+        places = self._starts.take(hashes >> self._shift)
+        found = self._table.take(places)
+        further = np.flatnonzero(found < hashes)
+        while len(further):
+            places[further] += 1
+            found[further] = self._table.take(places.take(further))
+            further = further[found.take(further) < hashes.take(further)]
+        return np.where(found == hashes, places, np.int32(self._size))
+
+
+def _mixed(values: np.ndarray) -> np.ndarray:
+    """Spread every bit of each value over its high bits, in place."""
+    values *= _GOLDEN
+    values ^= values >> np.uint64(29)
+    values *= _GOLDEN
+    return values
+
+
+def _shortened(hashes: np.ndarray) -> np.ndarray:
+    hashes >>= np.uint64(64 - HASH_BITS)
+    return hashes.view(np.int64)

@@ -9,7 +9,7 @@ import numpy as np
 from scipy import sparse
 from tokenizers import Tokenizer
 
-from monitor.text.hashing import find
+from monitor.text.hashing import HASH_BITS
 from monitor.text.words import Words
 
 DIMENSIONS = 128
@@ -73,27 +73,28 @@ class Embedder:
     def document_vectors(self, words: Words, weights: np.ndarray) -> np.ndarray:
         """The weighted sum of each document's distinct words, scaled to unit length."""
         slots = self._slots_of(words)
-        sums = words.present(slots, len(self._vectors), weights) @ self._vectors
+        weighted = words.by_document(np.repeat(weights, words.document_frequency), slots, len(self._vectors))
+        sums = weighted @ self._vectors
         vectors: np.ndarray = sums / np.maximum(np.linalg.norm(sums, axis=1, keepdims=True), 1e-12)
         return vectors
 
     def _slots_of(self, words: Words) -> np.ndarray:
-        places, cached = find(self._hashes, words.hashes)
-        if len(self._hashes) + np.count_nonzero(~cached) > self._capacity:
+        places = np.searchsorted(self._hashes, words.hashes)
+        new = np.flatnonzero(self._hashes.take(places) != words.hashes)
+        if len(self._hashes) + len(new) > len(self._vectors):
             self._forget(room_for=len(words.hashes))  # the common words are back after one batch
-            places, cached = find(self._hashes, words.hashes)
-        slots: np.ndarray = self._slots[places]
-        if len(new := np.flatnonzero(~cached)):
+            return self._slots_of(words)
+        slots: np.ndarray = self._slots.take(places)
+        if len(new):
             slots[new] = np.arange(len(new)) + len(self._hashes)
             for start in range(0, len(new), _TOKENISED_AT_ONCE):
                 part = new[start : start + _TOKENISED_AT_ONCE]
                 self._vectors[slots[part]] = self._table.word_vectors(words.spelled(part))
-            before = np.searchsorted(self._hashes, words.hashes[new])
-            self._hashes = np.insert(self._hashes, before, words.hashes[new])
-            self._slots = np.insert(self._slots, before, slots[new])
+            self._hashes = np.insert(self._hashes, places[new], words.hashes[new])
+            self._slots = np.insert(self._slots, places[new], slots[new])
         return slots
 
     def _forget(self, room_for: int) -> None:
-        """Leaves one blank entry, so that there is always a table to search."""
-        self._hashes, self._slots = np.zeros(1, np.uint64), np.zeros(1, np.int32)
+        """Leaves one entry, larger than any hash, at which every search can end."""
+        self._hashes, self._slots = np.array([1 << HASH_BITS]), np.zeros(1, np.int32)
         self._vectors = np.zeros((max(self._capacity, room_for + 1), self._table.dimensions), np.float32)

@@ -4,10 +4,8 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-import pyarrow as pa
-from scipy import sparse
 
-from monitor.text.hashing import find, word_hashes
+from monitor.text.hashing import HashIndex
 from monitor.text.words import MAX_WORD_LENGTH, Words
 
 
@@ -16,6 +14,7 @@ class Vocabulary:
     """Known words, commonest first. Every other word shares one more index, `unknown`."""
 
     words: list[str]
+    hashes: np.ndarray
     document_frequency: np.ndarray
     documents: int
 
@@ -25,7 +24,10 @@ class Vocabulary:
         commonest = np.argsort(-frequency, kind="stable")[: np.count_nonzero(frequency >= min_documents)]
         spelled = words.spelled(commonest)
         kept = [rank for rank, word in enumerate(spelled) if len(word) <= MAX_WORD_LENGTH][:max_words]
-        return cls([spelled[rank] for rank in kept], frequency[commonest[kept]], words.documents)
+        columns = commonest[kept]
+        return cls(
+            [spelled[rank] for rank in kept], words.hashes[columns], frequency[columns], words.documents
+        )
 
     @property
     def unknown(self) -> int:
@@ -33,19 +35,10 @@ class Vocabulary:
 
     def indices(self, words: Words) -> np.ndarray:
         """The index of each of a batch's distinct words."""
-        hashes, indices = self._by_hash
-        places, known = find(hashes, words.hashes)
-        return np.where(known, indices[places], np.int32(self.unknown))
+        index, order = self._by_hash
+        return order.take(index.find(words.hashes))
 
     @cached_property
-    def _by_hash(self) -> tuple[np.ndarray, np.ndarray]:
-        hashes = word_hashes(pa.array(self.words, pa.large_string()))
-        order = np.argsort(hashes)
-        return hashes[order], order.astype(np.int32)
-
-
-def regroup(matrix: sparse.csr_array, columns: np.ndarray, width: int) -> sparse.csr_array:
-    """Move each column to the one that `columns` names. Cells that meet add up in any product."""
-    return sparse.csr_array(
-        (matrix.data.copy(), columns[matrix.indices], matrix.indptr.copy()), shape=(matrix.shape[0], width)
-    )
+    def _by_hash(self) -> tuple[HashIndex, np.ndarray]:
+        order = np.argsort(self.hashes)
+        return HashIndex(self.hashes[order]), np.append(order, self.unknown).astype(np.int32)

@@ -1,17 +1,15 @@
 """Splitting a batch of texts into words, once, for every method to share."""
 
+import re
 import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
 from scipy import sparse
 
-from monitor.text.hashing import word_hashes
+from monitor.text.hashing import count, word_hashes
 
 MAX_WORD_LENGTH = 48  # longer runs are hashes or encoded data: they count, but are never stored or shown
 
@@ -27,6 +25,7 @@ _UNSPACED = (
 )
 _VARIATION_SELECTORS = range(0xFE00, 0xFE10)
 _ZERO_WIDTH_SPACE = 0x200B
+_NOT_ASCII = re.compile(r"[^\x00-\x7f]+")
 
 # Lower-cases ASCII and blanks its punctuation, leaving the bytes of other characters alone.
 _ASCII_SPELLING = bytes(
@@ -57,46 +56,35 @@ _SPELLING = _Spelling()
 
 @dataclass(frozen=True, eq=False)
 class Words:
-    """The words of a batch of documents. Each distinct word has a code, in the order of their hashes."""
+    """The words of a batch of documents."""
 
-    spellings: pa.LargeStringArray
-    hashes: np.ndarray
-    codes: np.ndarray  # for each running word
-    rows: np.ndarray  # for each running word, its document
-    documents: int
+    hashes: np.ndarray  # of the distinct words, sorted
+    counts: sparse.csc_array  # how often each document (row) uses each distinct word (column)
+    running: np.ndarray  # the hash of each running word...
+    rows: np.ndarray  # ...and its document
+    text: bytes
+    starts: np.ndarray  # where in `text` each distinct word stands
 
-    def spelled(self, codes: np.ndarray) -> list[str]:
-        """Words over MAX_WORD_LENGTH come back cut to one character more."""
-        cut = pc.utf8_slice_codeunits(self.spellings.take(codes), 0, MAX_WORD_LENGTH + 1)
-        return list(cut.to_pylist())
-
-    @cached_property
-    def counts(self) -> sparse.csr_array:
-        """How often each document (row) uses each distinct word (column)."""
-        bits = len(self.hashes).bit_length()
-        kind: Any = np.int32 if self.documents << bits < 2**31 else np.int64  # the narrower sorts faster
-        cells, counts = count_sorted(np.sort(self.rows.astype(kind) << bits | self.codes))
-        starts = np.searchsorted(cells, np.arange(self.documents + 1, dtype=kind) << bits).astype(kind)
-        parts = (counts.astype(np.float32), cells & ((1 << bits) - 1), starts)
-        return sparse.csr_array(parts, shape=(self.documents, len(self.hashes)))
-
-    def present(self, columns: np.ndarray, width: int, weights: np.ndarray | None = None) -> sparse.csr_array:
-        """Documents by `width` columns: each word that a document uses adds its weight to its column."""
-        counts = self.counts
-        values = np.ones(counts.nnz, np.float32) if weights is None else weights[counts.indices]
-        return sparse.csr_array((values, columns[counts.indices], counts.indptr), (self.documents, width))
+    @property
+    def documents(self) -> int:
+        return int(self.counts.shape[0])
 
     @cached_property
     def document_frequency(self) -> np.ndarray:
-        return np.bincount(self.counts.indices, minlength=len(self.hashes))
+        return np.asarray(np.diff(self.counts.indptr))
 
+    def spelled(self, columns: np.ndarray) -> list[str]:
+        """Words over MAX_WORD_LENGTH come back cut to one character more."""
+        most = MAX_WORD_LENGTH + 1
+        return [
+            self.text[start : start + 4 * most].partition(b" ")[0].decode(errors="ignore")[:most]
+            for start in self.starts[columns].tolist()
+        ]
 
-def count_sorted(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The distinct items of a sorted array, and how often each occurs."""
-    is_edge = np.ones(len(values) + 1, dtype=bool)
-    np.not_equal(values[1:], values[:-1], out=is_edge[1:-1])
-    edges = np.flatnonzero(is_edge)
-    return values[edges[:-1]], np.diff(edges)
+    def by_document(self, values: np.ndarray, columns: np.ndarray, width: int) -> sparse.coo_array:
+        """`values`, one for each cell of `counts`, with each word moved to its one of `columns`."""
+        cells = self.counts.indices, np.repeat(columns, self.document_frequency)
+        return sparse.coo_array((values, cells), shape=(self.documents, width))
 
 
 def split_words(texts: Sequence[str]) -> Words:
@@ -105,24 +93,21 @@ def split_words(texts: Sequence[str]) -> Words:
     Stored vocabularies depend on this rule, so changing it changes the bundle formats.
 
     >>> words = split_words(["Don't STOP, don’t!", "Straße 好书👍"])
-    >>> words.spelled(words.codes)
-    ['don', 't', 'stop', 'don', 't', 'strasse', '好', '书', '👍']
+    >>> sorted(words.spelled(np.arange(len(words.hashes))))
+    ['don', 'stop', 'strasse', 't', '书', '好', '👍']
     """
-    spaced = [
-        (text if text.isascii() else _fold(text)).encode().translate(_ASCII_SPELLING).strip()
-        for text in texts
-    ]
-    # Arrow splits an empty string into one empty word, and a null into none.
-    lists = pc.ascii_split_whitespace(pa.array([text or None for text in spaced], pa.large_string()))
-    encoded = lists.flatten().dictionary_encode()
-    hashes = word_hashes(encoded.dictionary)
-    order = np.argsort(hashes)
-    ranks = np.empty(len(order), np.int32)
-    ranks[order] = np.arange(len(order))
-    rows = np.repeat(np.arange(len(texts), dtype=np.int32), np.diff(lists.offsets.to_numpy()))
-    codes = ranks.take(encoded.indices.to_numpy())
-    return Words(encoded.dictionary.take(order), hashes[order], codes, rows, len(texts))
+    encoded = [(text if text.isascii() else _fold(text)).encode() for text in texts]
+    text = b" ".join([b"", *encoded, b""]).translate(_ASCII_SPELLING)
+    in_word = np.frombuffer(text, np.uint8) != ord(" ")
+    edges = np.flatnonzero(in_word[1:] != in_word[:-1])
+    starts, lengths = edges[::2] + 1, edges[1::2] - edges[::2]
+    document_ends = np.cumsum([0, *(len(document) + 1 for document in encoded)])
+    rows = np.repeat(np.arange(len(texts), dtype=np.int32), np.diff(np.searchsorted(starts, document_ends)))
+    running = word_hashes(text, starts, lengths)
+    hashes, counts, places = count(running, rows, len(texts))
+    return Words(hashes, counts, running, rows, text, starts.take(places))
 
 
 def _fold(text: str) -> str:
-    return unicodedata.normalize("NFKC", text).casefold().translate(_SPELLING)
+    folded = unicodedata.normalize("NFKC", text).casefold()
+    return _NOT_ASCII.sub(lambda run: run[0].translate(_SPELLING), folded)

@@ -1,6 +1,6 @@
 import math
 from collections import Counter
-from itertools import pairwise
+from itertools import compress, pairwise
 
 import numpy as np
 import pytest
@@ -8,6 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from monitor.text.features import FeatureSpace, Terms
+from monitor.text.hashing import HASH_BITS, HashIndex
 from monitor.text.vectors import Embedder
 from monitor.text.vocabulary import Vocabulary
 from monitor.text.words import split_words
@@ -16,9 +17,12 @@ any_texts = st.lists(st.text(max_size=30), min_size=1, max_size=8)
 wordy_texts = st.lists(st.text("abc é!", max_size=30), min_size=2, max_size=8)
 
 
+def running_words(words):
+    return words.spelled(np.searchsorted(words.hashes, words.running))
+
+
 def words_of(text):
-    words = split_words([text])
-    return words.spelled(words.codes)
+    return running_words(split_words([text]))
 
 
 @pytest.mark.parametrize(
@@ -42,9 +46,21 @@ def test_a_document_has_the_same_words_in_any_batch(texts):
     batch = split_words(texts)
     for row, text in enumerate(texts):
         alone = words_of(text)
-        assert batch.spelled(batch.codes[batch.rows == row]) == alone
-        counts = batch.counts[[row]]
-        assert sorted(counts.data) == sorted(Counter(alone).values())
+        assert list(compress(running_words(batch), batch.rows == row)) == alone
+        counts = batch.counts.tocsr()[[row]]
+        assert dict(zip(batch.spelled(counts.indices), counts.data, strict=True)) == Counter(alone)
+
+
+@given(st.lists(st.text("ab", min_size=1, max_size=40), min_size=1))
+def test_words_of_any_length_come_back_as_they_went_in(words):
+    assert words_of(" ".join(words)) == words
+
+
+@given(st.sets(st.integers(0, 2**HASH_BITS - 1) | st.integers(0, 20)), st.lists(st.integers(0, 20)))
+def test_an_index_finds_exactly_the_hashes_in_its_table(hashes, others):
+    table = sorted(hashes)
+    found = HashIndex(np.array(table, np.int64)).find(np.array(table + others, np.int64))
+    assert found.tolist() == [table.index(each) if each in hashes else len(table) for each in table + others]
 
 
 @given(wordy_texts)
@@ -68,7 +84,7 @@ def test_features_are_tf_idf_of_words_and_pairs(texts):
     space = FeatureSpace.of(terms, np.ones(len(texts), bool))
     vectors = space.vectors(terms).toarray()
     assert vectors @ vectors.T == pytest.approx(np.array(expected), abs=1e-5)
-    assert space.project(terms, np.eye(len(space.hashes))) == pytest.approx(vectors, abs=1e-6)
+    assert space.projection(np.eye(len(space.hashes)))(terms) == pytest.approx(vectors, abs=1e-6)
 
 
 def test_a_vocabulary_counts_documents_and_leaves_out_rare_and_endless_words():
@@ -77,7 +93,8 @@ def test_a_vocabulary_counts_documents_and_leaves_out_rare_and_endless_words():
     vocabulary = Vocabulary.of(words, min_documents=2, max_words=10)
     assert (vocabulary.words, vocabulary.document_frequency.tolist()) == (["tea", "pot"], [3, 2])
     later = split_words(["pot mug tea"])
-    assert vocabulary.indices(later)[later.codes].tolist() == [1, vocabulary.unknown, 0]
+    indices = dict(zip(later.spelled(np.arange(3)), vocabulary.indices(later), strict=True))
+    assert indices == {"tea": 0, "pot": 1, "mug": vocabulary.unknown}
 
 
 @given(st.lists(any_texts, min_size=1, max_size=4))
