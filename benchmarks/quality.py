@@ -12,7 +12,6 @@ from monitor.archive import Archive
 from monitor.drift.reference import Reference
 from monitor.drift.verdict import Detector
 from monitor.text.features import Terms
-from monitor.text.words import split_words
 from monitor.training.linear import fit_classifier
 from monitor.training.pipelines import train_on_sources, watch
 from monitor.training.settings import TrainingSettings
@@ -26,7 +25,7 @@ def distinct_texts(records):
 
 
 def flags(reference, detector, windows):
-    return [detector.judge(reference.summarise(split_words(texts))).drift for texts in windows]
+    return [detector.judge(reference.summary_of(texts)).drift for texts in windows]
 
 
 def false_alarms(bench):
@@ -82,7 +81,9 @@ def estimates(bench):
             model, calibration = watched.model.classifier, watched.calibration
             for target in others[archived:]:
                 terms, truth = Terms.of_records(tests[target]), accuracy(model, tests[target])
-                harm = calibration.assess(calibration.summarise(terms, model.predict(terms)))
+                harm = calibration.assess(
+                    calibration.summarise(terms, model.predict(terms), [slice(0, None)])[0]
+                )
                 covered = harm.accuracy.low <= truth <= harm.accuracy.high
                 rows.append((abs(harm.accuracy.estimate - truth), abs(harm.baseline - truth), covered))
         error, unchanged, coverage = np.mean(rows, axis=0)

@@ -21,6 +21,9 @@ class Predictions:
         confidence = np.array([record.confidence for record in records], dtype=np.float64)
         return cls([record.prediction for record in records], confidence)
 
+    def __getitem__(self, rows: slice) -> "Predictions":
+        return Predictions(self.labels[rows], self.confidence[rows])
+
     def lines(self, records: Sequence[Record]) -> list[dict[str, object]]:
         """One JSON object for each of the records that were predicted."""
         return [

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import accumulate, chain, pairwise
 
 from monitor.classifier import Classifier, Predictions
 from monitor.drift.reference import Reference
@@ -46,24 +47,36 @@ class Service:
     def predict(self, records: Sequence[Record]) -> Predictions:
         return self.model.predict(Terms.of_records(records)) if self.model else Predictions.recorded(records)
 
-    def score(self, records: Sequence[Record]) -> tuple[Summary, Predictions]:
+    def score(self, blocks: Sequence[Sequence[Record]]) -> list[tuple[Summary, Predictions]]:
+        """Blocks share one pass, which is quicker and gives each the result that it would get alone."""
+        if not blocks:
+            return []
+        records = list(chain.from_iterable(blocks))
+        slices = [slice(*ends) for ends in pairwise(accumulate(map(len, blocks), initial=0))]
         words = split_words([record.text for record in records])
-        harm, new_classes = None, set[str | None]()
+        harms: Sequence[HarmSummary | None] = [None] * len(blocks)
         if self.calibration is None:
             predictions = Predictions.recorded(records)
         else:
             terms = Terms.of(words)
             predictions = self.model.predict(terms) if self.model else Predictions.recorded(records)
-            harm = self.calibration.summarise(terms, predictions)
-            new_classes = {*predictions.labels, *(record.label for record in records)}
-            new_classes -= set(self.calibration.judge.classifier.classes)
-        summary = Summary(
-            self.reference.summarise(words),
-            harm,
-            sorted({name[:MAX_CLASS_NAME] for name in new_classes if name})[:MAX_NEW_CLASSES],
-            _span([record.time for record in records if record.time is not None]),
-        )
-        return summary, predictions
+            harms = self.calibration.summarise(terms, predictions, slices)
+        scored = []
+        for block, rows, text, harm in zip(
+            blocks, slices, self.reference.summarise(words, slices), harms, strict=True
+        ):
+            times = _span([record.time for record in block if record.time is not None])
+            scored.append(
+                (Summary(text, harm, self._new_classes(block, predictions[rows]), times), predictions[rows])
+            )
+        return scored
+
+    def _new_classes(self, records: Sequence[Record], predictions: Predictions) -> list[str]:
+        if self.calibration is None:
+            return []
+        seen = {*predictions.labels, *(record.label for record in records)}
+        new = seen.difference(self.calibration.judge.classifier.classes)
+        return sorted({name[:MAX_CLASS_NAME] for name in new if name})[:MAX_NEW_CLASSES]
 
 
 def _span(times: list[float]) -> list[float]:

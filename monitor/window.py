@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+import numpy as np
+
 from monitor.drift.verdict import MIN_WINDOW
 from monitor.records import Record
 from monitor.service import Summary
@@ -25,7 +27,7 @@ class OpenWindow:
     size: int
     opened_at: float | None = None  # when its first record arrived
     summary: Summary | None = None
-    waiting: list[Record] = field(default_factory=list)
+    waiting: list[Record] = field(default_factory=list)  # those past its size belong to later windows
 
     @property
     def scored(self) -> int:
@@ -38,11 +40,12 @@ class OpenWindow:
     @property
     def room(self) -> int:
         """How many more records it takes before some must be scored."""
-        return self._block_size - len(self.waiting)
+        return min(self.size - self.scored, BLOCK_DOCUMENTS) - len(self.waiting)
 
     @property
-    def _block_size(self) -> int:
-        return min(self.size - self.scored, BLOCK_DOCUMENTS)
+    def room_ahead(self) -> int:
+        """`room`, and as many whole windows after it as can share one pass."""
+        return self.room + max(BLOCK_DOCUMENTS // self.size - 1, 0) * self.size
 
     def add(self, records: Sequence[Record], now: float) -> None:
         if records and self.opened_at is None:
@@ -52,24 +55,29 @@ class OpenWindow:
     def age(self, now: float) -> float:
         return 0.0 if self.opened_at is None else now - self.opened_at
 
-    def is_due(self, now: float, max_age: float | None) -> bool:
-        aged = max_age is not None and self.age(now) >= max_age and self.documents >= MIN_WINDOW
-        return aged or self.documents >= self.size
+    def close_if_aged(self, now: float, max_age: float) -> None:
+        """An old window settles for the documents that it has, once they are enough for a verdict."""
+        if self.age(now) >= max_age and self.documents >= MIN_WINDOW:
+            self.size = min(self.size, self.documents)
 
-    def take_block(self, *, closing: bool) -> list[Record]:
-        """The next block if it is complete or the window is closing, and otherwise nothing."""
-        count = characters = 0
-        for record in self.waiting[: self._block_size]:
-            count, characters = count + 1, characters + len(record.text)
-            if characters >= BLOCK_CHARACTERS:
-                break
-        if not (closing or count == self._block_size or characters >= BLOCK_CHARACTERS):
-            return []
-        block, self.waiting = self.waiting[:count], self.waiting[count:]
-        return block
+    def blocks(self, next_size: int) -> list[list[Record]]:
+        """The complete blocks among the waiting records, given the size of the windows after this one."""
+        ends = np.cumsum([0, *(len(record.text) for record in self.waiting)])
+        blocks: list[list[Record]] = []
+        start, left = 0, self.size - self.scored
+        while True:
+            by_length = int(np.searchsorted(ends, ends[start] + BLOCK_CHARACTERS))
+            left = left or next_size
+            stop = min(start + left, start + BLOCK_DOCUMENTS, by_length)
+            if stop > len(self.waiting):
+                return blocks
+            blocks.append(self.waiting[start:stop])
+            start, left = stop, left - (stop - start)
 
     def absorb(self, summary: Summary) -> None:
+        """Replace the first block with its summary."""
         self.summary = self.summary + summary if self.summary else summary
+        self.waiting = self.waiting[summary.text.documents :]
 
 
 class Pace:
@@ -89,5 +97,5 @@ class Pace:
         if (elapsed := now - self._period_start) >= BUSY_PERIOD:
             self._busy = self._documents / elapsed > self._size / SHORTEST_BUSY_WINDOW
             self._period_start, self._documents = now, 0
-        if self._busy and window.documents == window.size and window.age(now) < SHORTEST_BUSY_WINDOW:
+        while self._busy and window.documents >= window.size and window.age(now) < SHORTEST_BUSY_WINDOW:
             window.size *= 2

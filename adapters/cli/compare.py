@@ -1,6 +1,7 @@
 """`compare`: one verdict on two files, from the engine that the daemon uses."""
 
 import logging
+import sys
 import time
 from collections.abc import Iterator
 from itertools import chain, islice
@@ -89,10 +90,13 @@ def _fit(seeds: Seeds, domains: dict[str, list[Record]], embedding: str) -> Serv
 
 def _summarise(service: Service, records: Iterator[Record]) -> Summary:
     """The whole file as one window, in flat memory."""
-    window = OpenWindow(size=2**62)
+    window = OpenWindow(size=sys.maxsize)
     while True:
         window.add(arrived := list(islice(records, BLOCK_DOCUMENTS)), now=0)
-        while block := window.take_block(closing=not arrived):
-            window.absorb(service.score(block)[0])
+        if not arrived:
+            window.size = window.documents
+        for block in window.blocks(next_size=window.size):
+            [(summary, _)] = service.score([block])
+            window.absorb(summary)
         if not arrived and window.summary:
             return window.summary

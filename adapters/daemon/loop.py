@@ -63,13 +63,20 @@ class Daemon:
         that remains to do (offsets to mirror, a job to launch, lines to send) is in the state.
         """
         store, jobs, pipeline = self._store, self._jobs, self._pipeline
-        batch = self._read()
+        # `--once` scores nothing while a job runs, so that its results do not depend on timing.
+        paused = self._once and jobs.pending
+        batch = self._read(paused)
         now = time.time()
         store.accept(source_kind(self._config), batch, now)
         self._outputs.add_predictions(batch.records, pipeline.engine.service)
-        if attempt := pipeline.take(batch.records, now, self._obstacle):
-            jobs.record_retrain(attempt)
-        jobs.record_refit_if_due()
+        pipeline.add(batch.records, now)
+        for outcome in () if paused else pipeline.advance(now, self._obstacle):
+            if outcome.retrain_for:
+                jobs.record_retrain(outcome.retrain_for)
+            jobs.record_refit_if_due()
+            if self._once and jobs.pending:
+                break
+        pipeline.save()
         events = self._commit()
         self._source.committed()
 
@@ -88,15 +95,15 @@ class Daemon:
             self._logbook.event(event, now)
         self._report()
 
-    def _read(self) -> Batch:
-        room = self._pipeline.window.room
-        if room <= 0:
-            return Batch()  # a smaller `window.size` has left more than a window waiting
-        waiting_for_job = self._once and self._jobs.pending
-        if waiting_for_job or self._outputs.backlog > MAX_BACKLOG_BYTES or self._source.exhausted():
+    def _read(self, paused: bool) -> Batch:
+        window = self._pipeline.window
+        if window.room <= 0 and not paused:
+            return Batch()  # a whole block is waiting already
+        if paused or self._outputs.backlog > MAX_BACKLOG_BYTES or self._source.exhausted():
             time.sleep(PAUSE_SECONDS)
             return Batch()
-        return self._source.poll(room)
+        # Predictions go out on arrival, so those read ahead would miss a model promoted meanwhile.
+        return self._source.poll(window.room if self._config.outputs.predictions else window.room_ahead)
 
     def _obstacle(self) -> str | None:
         return self._jobs.obstacle(caught_up=self._source.health().caught_up)

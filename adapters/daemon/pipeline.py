@@ -1,14 +1,14 @@
 """From a batch of records to closed windows, as changes that the store has yet to commit."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 from adapters.config.schema import Config
 from adapters.daemon.results import load_service
 from adapters.store.saved import Lineup
 from adapters.store.writer import Store
-from monitor.decision.utility import Attempt
-from monitor.engine import Engine
+from monitor.engine import Engine, Outcome
 from monitor.records import Record
+from monitor.service import Summary
 from monitor.window import OpenWindow, Pace
 
 
@@ -17,6 +17,8 @@ class Pipeline:
         self._store = store
         self._live = live
         self.window = store.open_window()
+        # The records added since the window was saved, or None if more than that has changed.
+        self._unsaved: Sequence[Record] | None = ()
         self.lineup = lineup
         self._service = load_service(lineup, config.bundle_dir)
         self.configure(config, now)
@@ -40,33 +42,39 @@ class Pipeline:
         self._store.serve(lineup)
         self._start_engine()
 
-    def take(
-        self, records: Sequence[Record], now: float, obstacle: Callable[[], str | None]
-    ) -> Attempt | None:
-        """Close at most one window. Returns what a retrain should be launched for, if one should."""
-        window = self.window
-        window.add(records, now)
-        if self._pace:
-            self._pace.arrived(window, len(records), now)
-        closing, scored_before = window.is_due(now, self._max_age), window.scored
-        while block := window.take_block(closing=closing):
-            summary, predictions = self._service.score(block)
+    def add(self, records: Sequence[Record], now: float) -> None:
+        self.window.add(records, now)
+        self._unsaved = records
+        if self._pace and self._max_age:
+            self._pace.arrived(self.window, len(records), now)
+            self.window.close_if_aged(now, self._max_age)
+
+    def advance(self, now: float, obstacle: Callable[[], str | None]) -> Iterator[Outcome]:
+        """Score what is ready, pausing after each window. What the caller does not wait for stays waiting."""
+        blocks = self.window.blocks(self._config.window.size)
+        if self.window.summary and self.window.scored == self.window.size:
+            yield self._close(self.window.summary, now, obstacle())
+        for block, (summary, predictions) in zip(blocks, self._service.score(blocks), strict=True):
+            window = self.window
             window.absorb(summary)
+            self._unsaved = None
             share_kept = min(self._config.window.size / window.size, 1.0)
             self._store.keep(block, predictions, self._service.model_version, share_kept)
+            if window.summary and window.scored == window.size:
+                yield self._close(window.summary, now, obstacle())
 
-        if closing and window.summary:
-            outcome = self.engine.close_window(window.summary, obstacle())
-            self._store.emit(*outcome.events)
-            self.window = OpenWindow(self._config.window.size)
-            self.window.add(window.waiting, now)
-            self._store.save_window(self.window)
-            return outcome.retrain_for
-        if window.scored > scored_before:
-            self._store.save_window(window)
-        elif records:
-            self._store.save_window(window, only_added=records)
-        return None
+    def save(self) -> None:
+        if self._unsaved is None or self._unsaved:
+            self._store.save_window(self.window, only_added=self._unsaved)
+        self._unsaved = ()
+
+    def _close(self, summary: Summary, now: float, obstacle: str | None) -> Outcome:
+        outcome = self.engine.close_window(summary, obstacle)
+        self._store.emit(*outcome.events)
+        left_over, self.window = self.window.waiting, OpenWindow(self._config.window.size)
+        self.window.add(left_over, now)
+        self._unsaved = None
+        return outcome
 
     def _start_engine(self) -> None:
         costs, rate = self._config.decision.costs(), self._config.drift.false_alarm_rate

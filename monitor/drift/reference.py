@@ -73,21 +73,29 @@ class Reference:
         sample = Sample(vectors, counts.data, counts.indices, counts.indptr, held_out_surprise)
         return cls(vocabulary, table, GaussianKernel.fit(vectors, rng), surprise, sample)
 
-    def summarise(self, words: Words) -> TextSummary:
+    def summarise(self, words: Words, blocks: Sequence[slice]) -> list[TextSummary]:
+        """One summary for each block of rows. None depends on what else is in the batch."""
         unknown = self.vocabulary.unknown
         indices = self.vocabulary.indices(words)
         vectors = self._embedder.document_vectors(words, self._word_weights[indices])
-        frequency = words.document_frequency
-        new = np.flatnonzero((indices == unknown) & (frequency >= MIN_RISING_DOCUMENTS))
-        commonest = new[np.argsort(-frequency[new], kind="stable")[:MAX_NEW_WORDS]]
-        new_words = zip(words.spelled(commonest), frequency[commonest].tolist(), strict=True)
-        return TextSummary(
-            Moments.of(vectors, self.kernel.features(vectors)),
-            float(self.surprise.scores(words).sum()),
-            np.bincount(np.repeat(indices, frequency), words.counts.data, unknown + 1),
-            np.bincount(indices, frequency, unknown + 1)[:unknown],
-            {word: documents for word, documents in new_words if len(word) <= MAX_WORD_LENGTH},
-        )
+        surprise = self.surprise.scores(words)
+        summaries = []
+        for rows, uses, frequency in zip(blocks, *words.totals(blocks), strict=True):
+            new = np.flatnonzero((indices == unknown) & (frequency >= MIN_RISING_DOCUMENTS))
+            commonest = new[np.argsort(-frequency[new], kind="stable")[:MAX_NEW_WORDS]]
+            new_words = zip(words.spelled(commonest), frequency[commonest].tolist(), strict=True)
+            summary = TextSummary(
+                Moments.of(vectors[rows], self.kernel.features(vectors[rows])),
+                float(surprise[rows].sum()),
+                np.bincount(indices, uses, unknown + 1),
+                np.bincount(indices, frequency, unknown + 1)[:unknown],
+                {word: documents for word, documents in new_words if len(word) <= MAX_WORD_LENGTH},
+            )
+            summaries.append(summary)
+        return summaries
+
+    def summary_of(self, texts: Sequence[str]) -> TextSummary:
+        return self.summarise(split_words(texts), [slice(0, len(texts))])[0]
 
     @cached_property
     def moments(self) -> Moments:

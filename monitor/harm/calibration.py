@@ -1,5 +1,6 @@
 """From a window's signals to its accuracy, and to what a retrain would add."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, fields
 
 import numpy as np
@@ -67,16 +68,25 @@ class Calibration:
     gain_offset: np.ndarray  # ...and for each document
     basis: str
 
-    def summarise(self, terms: Terms, predictions: Predictions) -> HarmSummary | None:
-        """Of the documents that have a prediction, or None if none has."""
+    def summarise(
+        self, terms: Terms, predictions: Predictions, blocks: Sequence[slice]
+    ) -> list[HarmSummary | None]:
+        """For each block of rows, a summary of those that have a prediction, or None if none has."""
+        judged, domains = self.judge.opinion(terms)
+        predicted = class_indices(predictions, self.judge.classifier.classes)
+        confidence = self.confidence(predictions.confidence)
+        gains = (domains * (dissent(predicted, judged)[:, None] * self.gain_slope + self.gain_offset)).sum(
+            axis=1
+        )
         answered = np.array([label is not None for label in predictions.labels])
-        if not answered.any():
-            return None
-        judged, domains = (part[answered] for part in self.judge.opinion(terms))
-        predicted = class_indices(predictions, self.judge.classifier.classes)[answered]
-        gains = dissent(predicted, judged) * (domains @ self.gain_slope) + domains @ self.gain_offset
-        signals = Signals.of(predicted, self.confidence(predictions.confidence[answered]), judged)
-        return HarmSummary(signals, float(gains.sum()), domains.sum(axis=0))
+
+        def summary(rows: np.ndarray) -> HarmSummary | None:
+            if not len(rows):
+                return None
+            signals = Signals.of(predicted[rows], confidence[rows], judged[rows])
+            return HarmSummary(signals, float(gains[rows].sum()), domains[rows].sum(axis=0))
+
+        return [summary(block.start + np.flatnonzero(answered[block])) for block in blocks]
 
     def assess(self, window: HarmSummary) -> Harm:
         documents = window.signals.documents

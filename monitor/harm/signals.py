@@ -46,6 +46,7 @@ def class_indices(predictions: Predictions, classes: list[str]) -> np.ndarray:
 
 def dissent(predicted: np.ndarray, judged: np.ndarray) -> np.ndarray:
     """For each document, how much likelier the judge finds its own answer than the model's."""
-    backing = np.pad(judged, ((0, 0), (0, 1)))[np.arange(len(predicted)), predicted]
+    known = predicted < judged.shape[1]
+    backing = judged[np.arange(len(predicted)), predicted * known] * known
     result: np.ndarray = judged.max(axis=1) - backing
     return result

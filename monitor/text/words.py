@@ -73,6 +73,17 @@ class Words:
     def document_frequency(self) -> np.ndarray:
         return np.asarray(np.diff(self.counts.indptr))
 
+    def totals(self, blocks: Sequence[slice]) -> tuple[np.ndarray, np.ndarray]:
+        """For each block (row) and distinct word: its uses, and the documents that use it.
+
+        The blocks cover the documents in order.
+        """
+        shape = len(blocks), len(self.hashes)
+        row_starts = np.repeat(np.arange(shape[0]) * shape[1], [rows.stop - rows.start for rows in blocks])
+        cells = row_starts.take(self.counts.indices) + np.repeat(np.arange(shape[1]), self.document_frequency)
+        uses, users = (np.bincount(cells, each, shape[0] * shape[1]) for each in (self.counts.data, None))
+        return uses.reshape(shape), users.reshape(shape)
+
     def spelled(self, columns: np.ndarray) -> list[str]:
         """Words over MAX_WORD_LENGTH come back cut to one character more."""
         most = MAX_WORD_LENGTH + 1

@@ -19,7 +19,6 @@ from monitor.drift.distances import (
     empirical_kl,
 )
 from monitor.drift.verdict import Detector
-from monitor.text.words import split_words
 from monitor.training import losses
 
 
@@ -129,7 +128,7 @@ def test_kl_equals_its_formula_and_stays_finite():
 
 def test_the_mixture_is_a_weighted_sum_of_the_five(novels_reference):
     detector = Detector(novels_reference, 0.01)
-    window = novels_reference.summarise(split_words([r.text for r in reviews("films", 100, seed=1)]))
+    window = novels_reference.summary_of([r.text for r in reviews("films", 100, seed=1)])
     found = detector.judge(window).statistics
     usual = detector.draw_null(100).statistics.mean(axis=0)[2:]
     expected = sum(found[name] / size / 5 for name, size in zip(DISTANCES, usual, strict=True))

@@ -1,7 +1,10 @@
 import msgspec
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
+from adapters.bundles import pack
 from adapters.demo.reviews import reviews
 from monitor.archive import Archive
 from monitor.classifier import Predictions
@@ -23,7 +26,9 @@ def assess(watched, records):
     truth = np.mean(
         [label == record.label for label, record in zip(predictions.labels, records, strict=True)]
     )
-    return watched.calibration.assess(watched.calibration.summarise(terms, predictions)), truth
+    return watched.calibration.assess(
+        watched.calibration.summarise(terms, predictions, [slice(0, None)])[0]
+    ), truth
 
 
 @pytest.fixture(scope="module")
@@ -69,8 +74,16 @@ def test_a_window_of_one_class_is_not_harm(watched):
 
 def test_a_class_never_seen_before_is_reported(watched, novels_reference):
     service = Service(novels_reference, watched.model.classifier, watched.calibration)
-    summary, _ = service.score([Record("so so", label="neutral"), Record("great", label="positive")])
+    [(summary, _)] = service.score([[Record("so so", label="neutral"), Record("great", label="positive")]])
     assert summary.new_classes == ["neutral"]
+
+
+@given(st.lists(st.integers(1, 40), min_size=2, max_size=5))
+def test_a_block_scores_the_same_to_the_last_bit_in_any_company(watched, novels_reference, sizes):
+    service = Service(novels_reference, watched.model.classifier, watched.calibration)
+    blocks = [reviews(("films", "cameras")[size % 2], size, seed) for seed, size in enumerate(sizes)]
+    for block, together in zip(blocks, service.score(blocks), strict=True):
+        assert list(map(pack, together)) == list(map(pack, service.score([block])[0]))
 
 
 def test_a_domain_with_swapped_classes_is_left_out(domains):
@@ -98,9 +111,8 @@ def test_an_outside_model_is_judged_by_its_recorded_predictions(domains, with_co
         assert harm.accuracy.basis.startswith("recorded predictions")
     assert harm.gain > 0.1
     unanswered = reviews("novels", 30, seed=1)
-    assert (
-        watched.calibration.summarise(Terms.of_records(unanswered), Predictions.recorded(unanswered)) is None
-    )
+    terms, nothing = Terms.of_records(unanswered), Predictions.recorded(unanswered)
+    assert watched.calibration.summarise(terms, nothing, [slice(0, 30)]) == [None]
 
 
 def test_copies_of_a_text_are_held_out_together(domains):

@@ -1,39 +1,43 @@
+from itertools import accumulate, pairwise
+
 from hypothesis import given
 from hypothesis import strategies as st
 
 from adapters.demo.reviews import reviews
 from monitor.records import Record
 from monitor.service import Service
-from monitor.window import BLOCK_CHARACTERS, OpenWindow, Pace
+from monitor.window import BLOCK_CHARACTERS, BLOCK_DOCUMENTS, OpenWindow, Pace
 
 SHORT, LONG = Record("a"), Record("a" * (BLOCK_CHARACTERS // 3))
 
 
-def blocks(records, batch):
-    window, cut = OpenWindow(size=10**6), []
-    for start in range(0, len(records), batch):
-        window.add(records[start : start + batch], now=0)
-        while block := window.take_block(closing=False):
-            cut.append(len(block))
-    return cut, len(window.waiting)
-
-
-@given(st.lists(st.sampled_from([[SHORT] * 300, [LONG]]), max_size=15), st.integers(20, 1200))
-def test_blocks_do_not_depend_on_batch_size(runs, batch):
+@given(st.lists(st.sampled_from([[SHORT] * 300, [LONG]]), max_size=15), st.integers(20, 1500), st.data())
+def test_blocks_fill_windows_exactly_and_never_change_once_cut(runs, size, data):
     records = [record for run in runs for record in run]
-    cut, waiting = blocks(records, batch)
-    assert (cut, waiting) == blocks(records, len(records) + 1)
-    assert sum(cut) + waiting == len(records)
+
+    def block_ends(arrived):
+        return list(accumulate(map(len, OpenWindow(size, waiting=arrived).blocks(next_size=size))))
+
+    ends, arrived = block_ends(records), data.draw(st.integers(0, len(records)))
+    assert block_ends(records[:arrived]) == [end for end in ends if end <= arrived]
+    assert set(range(size, len(records) + 1, size)) <= set(ends)
+    for start, end in pairwise([0, *ends]):
+        assert end - start <= BLOCK_DOCUMENTS
+        assert records[start:end].count(LONG) <= 4
 
 
 def test_an_old_window_closes_only_with_enough_for_a_verdict():
     window = OpenWindow(size=250)
+
+    def ready(now):
+        window.close_if_aged(now, max_age=600)
+        return list(map(len, window.blocks(next_size=250)))
+
     window.add([SHORT] * 8, now=100)
-    assert not window.is_due(now=10_000, max_age=600)
+    assert ready(now=10_000) == []
     window.add([SHORT] * 12, now=200)
-    assert not window.is_due(now=699, max_age=600)
-    assert window.is_due(now=700, max_age=600)
-    assert not window.is_due(now=10_000, max_age=None)
+    assert ready(now=699) == []
+    assert ready(now=700) == [20]
 
 
 def sizes(phases):
@@ -45,7 +49,7 @@ def sizes(phases):
             now += 50 / rate
             window.add([SHORT] * 50, now)
             pace.arrived(window, 50, now)
-            if window.is_due(now, None):
+            if window.documents == window.size:
                 closed[-1].append(window.documents)
                 window = OpenWindow(100)
     return closed
@@ -62,8 +66,10 @@ def test_summaries_of_parts_add_up(novels_reference):
     records = reviews("films", 90, seed=1)
     for number, record in enumerate(records):
         record.time = 1000.0 + number
-    score = Service(novels_reference).score
-    whole, parts = score(records)[0], score(records[:40])[0] + score(records[40:])[0]
+    (whole, _), (first, _), (second, _) = Service(novels_reference).score(
+        [records, records[:40], records[40:]]
+    )
+    parts = first + second
     assert parts.time_span == whole.time_span == [1000, 1089]
     assert (parts.text.word_counts == whole.text.word_counts).all()
     assert abs(parts.text.surprise - whole.text.surprise) < 1e-6
