@@ -2,6 +2,7 @@
 
 import hashlib
 import logging
+import unicodedata
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -113,6 +114,13 @@ def check_sources(sources: Mapping[str, Survey]) -> None:
                 f"{MIN_DOMAIN_DOCUMENTS}; if the labels have another name, set `fields.label`"
             )
     check_domains({name: survey.classes for name, survey in sources.items()})
+    spellings: dict[str, str] = {}
+    for name in sorted(set().union(*(survey.classes for survey in sources.values()))):
+        twin = spellings.setdefault(unicodedata.normalize("NFKC", name).casefold().rstrip("."), name)
+        if twin != name:
+            log.warning(
+                "the labels %r and %r count as two classes; if they are one, spell them alike", twin, name
+            )
 
 
 @dataclass(frozen=True)

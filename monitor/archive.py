@@ -1,15 +1,15 @@
 """The named, labelled source domains, and the fixed split that no training ever sees."""
 
-import hashlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
 from monitor.errors import InputError
 from monitor.records import Record
 from monitor.text.features import Terms
+from monitor.text.hashing import HASH_BITS, pair_hashes
+from monitor.text.words import Words, split_words
 
 REFERENCE = "reference"  # the labelled reference is a domain too
 HELD_OUT_SHARE = 0.2
@@ -18,10 +18,10 @@ MIN_DOMAIN_DOCUMENTS = 20
 MAX_CLASSES = 200
 
 
-def lot(text: str) -> float:
-    """A fixed number in [0, 1) for a text, so that its copies always fall on one side of a split."""
-    digest = hashlib.blake2b(" ".join(text.casefold().split()).encode(), digest_size=6).digest()
-    return int.from_bytes(digest) / 2**48
+def _lots(words: Words) -> np.ndarray:
+    """A fixed number in [0, 1) for each document's words, so that copies fall on one side of any split."""
+    sums = np.bincount(words.rows, words.running, words.documents).astype(np.int64)
+    return np.asarray(pair_hashes(sums, sums) / 2**HASH_BITS)
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,6 +35,7 @@ class Archive:
     label: np.ndarray  # for each row, an index into `classes`
     lots: np.ndarray
     held_out: np.ndarray
+    terms: Terms
 
     @classmethod
     def of(cls, domains: Mapping[str, Sequence[Record]], held_out_share: float = HELD_OUT_SHARE) -> "Archive":
@@ -48,12 +49,18 @@ class Archive:
         records = [record for sample in samples for record in sample]
         classes, label = np.unique(np.array([r.label for r in records], dtype=object), return_inverse=True)
         domain = np.repeat(np.arange(len(samples)), [len(sample) for sample in samples])
-        lots = np.array([lot(record.text) for record in records])
-        return cls(list(domains), classes.tolist(), records, domain, label, lots, lots < held_out_share)
-
-    @cached_property
-    def terms(self) -> Terms:
-        return Terms.of_records(self.records)
+        words = split_words([record.text for record in records])
+        lots = _lots(words)
+        return cls(
+            list(domains),
+            classes.tolist(),
+            records,
+            domain,
+            label,
+            lots,
+            lots < held_out_share,
+            Terms.of(words),
+        )
 
     def rows_of(self, *names: str) -> np.ndarray:
         return np.isin(self.domain, [index for index, name in enumerate(self.names) if name in names])

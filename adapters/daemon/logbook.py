@@ -16,20 +16,23 @@ class Logbook:
         self._quiet_until: dict[str, float] = {}
         self._action = "keep"
         self._streak = 0
-        self.last_rejection = ""
+        self.first_rejection = ""  # of those since the last accepted record, which tends to say the most
 
     @property
     def all_rejected(self) -> str | None:
         if self._streak < ALL_REJECTED_AFTER:
             return None
-        return f"the last {self._streak} records were all rejected; {self.last_rejection}"
+        return f"the last {self._streak} records were all rejected, from {self.first_rejection}"
 
     def batch(self, batch: Batch, now: float) -> None:
-        self._streak = 0 if batch.records else self._streak + len(batch.rejected)
         for bad in batch.rejected:
-            self.last_rejection = f"{bad.position}: {bad.detail}"
+            if not self._streak:
+                self.first_rejection = f"{bad.position}: {bad.detail}"
+            self._streak += 1
             if self._may_repeat(bad.reason, now):
-                log.warning("rejected %s", self.last_rejection)
+                log.warning("rejected %s: %s", bad.position, bad.detail)
+        if batch.records:
+            self._streak = 0
         if batch.rejected and self.all_rejected and self._may_repeat("all rejected", now):
             log.error("%s", self.all_rejected)
 

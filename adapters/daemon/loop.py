@@ -53,8 +53,8 @@ class Daemon:
             self._vitals.problem = "stopping"
             self._jobs.stop()
             self._outputs.close()
-        if self._once and self._logbook.last_rejection and not self._store.tally.documents:
-            raise InputError(f"every record was rejected; {self._logbook.last_rejection}")
+        if self._once and self._logbook.first_rejection and not self._store.tally.documents:
+            raise InputError(f"every record was rejected; {self._logbook.first_rejection}")
 
     def _turn(self) -> None:
         """Read, score, commit, and only then touch the outside world.

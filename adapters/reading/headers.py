@@ -5,7 +5,7 @@ import re
 from dataclasses import dataclass
 
 from adapters.reading.builder import Layout, RecordBuilder
-from adapters.reading.rejections import Refusal
+from adapters.reading.rejections import Refusal, bare_cr
 
 SEARCHED_LINES = 50
 _DELIMITERS = ",;\t|"
@@ -40,6 +40,8 @@ def find_header(lines: list[str], builder: RecordBuilder) -> Header | None:
 
 def no_header(lines: list[str], builder: RecordBuilder) -> Refusal:
     """Says which columns there are instead, unless the likeliest header is somebody's text."""
+    if lines and "\r" in lines[0].strip():
+        return bare_cr()
     delimiters = builder.options.delimiter or _DELIMITERS
     rows = [max((_row([line], mark)[0] for mark in delimiters), key=len) for line in lines if line.strip()]
     widths = [len(row) for row in rows]

@@ -51,6 +51,10 @@ def too_large() -> Refusal:
     return Refusal("too_large", f"the record is over the limit of {MAX_RECORD_BYTES >> 20} MiB")
 
 
+def bare_cr() -> Refusal:
+    return Refusal("wrong_format", "the lines end in a bare CR; save the file with LF or CRLF")
+
+
 def undecodable(encoding: str) -> Refusal:
     return Refusal(
         "bad_encoding",

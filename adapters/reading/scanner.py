@@ -8,7 +8,7 @@ from adapters.reading.content import Content
 from adapters.reading.line_formats import JsonLines, PlainLines
 from adapters.reading.lines import Ending, Incomplete, Lines
 from adapters.reading.options import Format
-from adapters.reading.rejections import MAX_RECORD_BYTES, Refusal, Rejection, too_large
+from adapters.reading.rejections import MAX_RECORD_BYTES, Refusal, Rejection, bare_cr, too_large
 from adapters.reading.tables import Table
 from monitor.records import Record
 
@@ -95,7 +95,7 @@ class Scanner:
             self.mid_line = None if whole else "dropped"
             raise too_large()
         if not whole and self.lines.number == 1 and ending is not Ending.OPEN and b"\r" in line.strip():
-            raise Refusal("wrong_format", "the lines end in a bare CR; save the file with LF or CRLF")
+            raise bare_cr()
         return self._syntax.parse(line, position, ending)
 
 

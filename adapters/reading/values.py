@@ -46,6 +46,8 @@ def class_name(value: object) -> str | None:
 
     >>> [class_name(value) for value in (1.0, "1", True, "TRUE", "Spam", "NA")]
     ['1', '1', 'true', 'true', 'Spam', None]
+    >>> class_name("cafe\\u0301") == class_name("café")
+    True
     """
     if isinstance(value, (list, dict)):
         raise ValueError("is not a single class")
@@ -61,7 +63,7 @@ def _class_name(value: object) -> str | None:
         return None
     if _SCIENTIFIC.fullmatch(text):
         return name(float(text))
-    return text.lower() if text.lower() in ("true", "false") else text
+    return text.lower() if text.lower() in ("true", "false") else unicodedata.normalize("NFC", text)
 
 
 def number(value: object) -> float | None:

@@ -117,7 +117,7 @@ def test_an_outside_model_is_judged_by_its_recorded_predictions(domains, with_co
 
 def test_copies_of_a_text_are_held_out_together(domains):
     records = domains["reference"]
-    archive = Archive.of({"a": records, "b": [Record(f" {r.text.upper()}", label=r.label) for r in records]})
+    archive = Archive.of({"a": records, "b": [Record(f" {r.text.upper()}!", label=r.label) for r in records]})
     assert np.array_equal(archive.held_out[:800], archive.held_out[800:])
     assert archive.held_out.mean() == pytest.approx(0.2, abs=0.04)
 

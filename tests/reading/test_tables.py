@@ -86,8 +86,9 @@ def test_cells_hold_numbers_and_mappings_in_local_spelling(read):
         ("body\n" + "hello\n" * 2000, "fields seen: body"),
         ("text,text\na,b\n", "two columns are called 'text'"),
         ("text,label\ra,1\rb,0\r", "bare CR"),
+        ('text,label\r"two\nlines",1\rb,0\r', "bare CR"),
     ],
-    ids=["wrong name", "text as a value", "long", "twice", "CR"],
+    ids=["wrong name", "text as a value", "long", "twice", "CR", "CR with LF in a cell"],
 )
 def test_a_table_that_cannot_be_read_says_why(read, table, message):
     with pytest.raises(InputError, match=message):
