@@ -70,7 +70,7 @@ class Survey:
         survey, digest = cls(path), hashlib.sha256()
         for record in records:
             survey.documents += 1
-            digest.update(_ENCODER.encode((record.text, record.label, record.prediction, record.confidence)))
+            digest.update(_ENCODER.encode(msgspec.structs.replace(record, id=None, time=None)))
             if len(survey.distinct) < MIN_DOCUMENTS:
                 survey.distinct.add(hash(record.text))
             if record.label is not None:

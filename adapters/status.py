@@ -70,8 +70,8 @@ def read_status(config: Config) -> Status:
             status.model, status.model_version = _located(lineup.model, config.bundle_dir)
             status.archive = [name for name in lineup.archive if name not in lineup.excluded]
             status.limitation = lineup.limitation
-        if memory.attempt and not job and "model" in tally.latest:
-            status.published_model = tally.latest["model"]["path"]
+        if memory.attempt and not job and (folder := reader.published_model()):
+            status.published_model = str(config.bundle_dir / folder)
         return status
 
 

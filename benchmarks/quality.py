@@ -15,6 +15,7 @@ from monitor.text.features import Terms
 from monitor.training.linear import fit_classifier
 from monitor.training.pipelines import train_on_sources, watch
 from monitor.training.settings import TrainingSettings
+from tests.methods.summaries import harm_of, summary_of
 
 REFERENCE_DOCUMENTS = 1250
 PAPER_TARGETS = ("MR", "apparel", "baby", "books", "camera_photo")
@@ -25,7 +26,7 @@ def distinct_texts(records):
 
 
 def flags(reference, detector, windows):
-    return [detector.judge(reference.summary_of(texts)).drift for texts in windows]
+    return [detector.judge(summary_of(reference, texts)).drift for texts in windows]
 
 
 def false_alarms(bench):
@@ -81,9 +82,7 @@ def estimates(bench):
             model, calibration = watched.model.classifier, watched.calibration
             for target in others[archived:]:
                 terms, truth = Terms.of_records(tests[target]), accuracy(model, tests[target])
-                harm = calibration.assess(
-                    calibration.summarise(terms, model.predict(terms), [slice(0, None)])[0]
-                )
+                harm = harm_of(calibration, terms, model.predict(terms))
                 covered = harm.accuracy.low <= truth <= harm.accuracy.high
                 rows.append((abs(harm.accuracy.estimate - truth), abs(harm.baseline - truth), covered))
         error, unchanged, coverage = np.mean(rows, axis=0)

@@ -6,7 +6,7 @@ from monitor.decision.utility import Attempt, Costs, Decision
 from monitor.drift.verdict import MIN_WINDOW, Detector
 from monitor.events import Event, decision_event, incident_event, window_event
 from monitor.harm.calibration import Harm
-from monitor.memory import Memory
+from monitor.memory import Memory, Refit
 from monitor.service import Service, Summary
 
 REFIT_DOCUMENTS = 1000
@@ -35,9 +35,12 @@ class Engine:
         harm = self._assess(summary)
         events = [window_event(memory.seq, summary, self.service, verdict, harm)]
 
-        memory.regime.update(memory.seq, summary.text.moments)
-        if memory.refit:
+        first_sign = verdict.drift and memory.incident.evidence == 0
+        memory.regime.update(memory.seq, summary.text.moments, changed=first_sign)
+        if memory.refit and verdict.drift:
             memory.refit.documents += summary.text.documents
+        elif memory.refit:
+            memory.refit = Refit(memory.seq + 1, 0)
         change = memory.incident.update(verdict)
         if change == "opened":
             events.append(incident_event(memory.seq, change, "The text has drifted over several windows."))
@@ -55,9 +58,12 @@ class Engine:
     def refit_since(self) -> int | None:
         """The first window to fit a new reference on, once one is owed and there is enough traffic."""
         memory, enough = self._memory, min(REFIT_DOCUMENTS, self.service.reference.moments.count)
-        if memory.refit and memory.refit.documents >= enough and memory.seq >= memory.resume_at:
-            return memory.refit.since
-        return None
+        if not (memory.refit and memory.refit.documents) or memory.seq < memory.resume_at:
+            return None
+        if memory.regime.documents >= enough:
+            return memory.regime.since
+        # Traffic that keeps changing never settles, so its variety becomes the normal.
+        return memory.refit.since if memory.refit.documents >= 2 * enough else None
 
     def _assess(self, summary: Summary) -> Harm | None:
         calibration, harm = self.service.calibration, summary.harm

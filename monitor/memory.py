@@ -11,9 +11,9 @@ LONGEST_BACK_OFF = 1024  # windows
 
 @dataclass
 class Refit:
-    """A new reference that is owed, once enough traffic has followed the change."""
+    """A new reference that is owed, with the unbroken run of drifted windows that it could be fitted on."""
 
-    since: int  # the first window after the change
+    since: int
     documents: int
 
 

@@ -2,13 +2,15 @@
 
 import msgspec
 
+EARLIEST_TIME, LATEST_TIME = -6e10, 2e11  # many systems say "no time" with the years 1 and 9999
+
 
 class Record(msgspec.Struct, omit_defaults=True, gc=False):
     """One accepted record. Readers guarantee non-blank, encodable text and finite numbers."""
 
     text: str
     id: str | None = None
-    time: float | None = None  # seconds since the epoch
+    time: float | None = None  # seconds since the epoch, between the bounds above
     label: str | None = None
     prediction: str | None = None
     confidence: float | None = None

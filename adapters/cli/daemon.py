@@ -13,8 +13,7 @@ from adapters.config.loader import load_config
 from adapters.daemon.fitting import Stopped, ensure_fitted
 from adapters.daemon.start import run_daemon
 from adapters.daemon.vitals import Vitals
-from adapters.store.database import open_for_writing
-from adapters.store.writer import Store
+from adapters.store.writer import open_store
 
 
 def fit(
@@ -25,9 +24,9 @@ def fit(
 ) -> None:
     """Build the reference, and the first model. `run` does this itself when needed."""
     settings, vitals = load_config(config), _listening_for_signals()
-    with open_for_writing(settings.state_dir) as database, working("Fitting"):
+    with open_store(settings) as store, working("Fitting"):
         try:
-            ensure_fitted(settings, Store(database), vitals.stop, force=force)
+            ensure_fitted(settings, store, vitals.stop, force=force)
         except Stopped:
             raise typer.Abort from None
     print_status(settings)

@@ -36,8 +36,10 @@ def ensure_fitted(config: Config, store: Store, stop: Flag, *, force: bool = Fal
     kept = previous if previous and previous.seed == seed and not force else None
     try:
         archive = {name: _snapshot(survey, config) for name, survey in seeds.domains.items()}
-        if kept is None or kept.archive != archive:
-            _cancel_running_job(config, store)
+        stale = kept is None or kept.archive != archive
+        if (job := store.running_job()) and (stale or job.kind == "fit"):
+            _cancel(job, config, store)
+        if kept is None or stale:
             lineup = _fit(config, store, stop, kept, seed, archive, seeds.limitation)
             _put_in_service(config, store, lineup, previous)
         else:
@@ -65,14 +67,13 @@ def _snapshot(survey: Survey, config: Config) -> str:
     return name
 
 
-def _cancel_running_job(config: Config, store: Store) -> None:
-    if job := store.running_job():
-        LocalJob(job_folder(config.bundle_dir, job)).stop()
-        store.end_job(job, "failed")
-        if job.kind == "retrain":
-            store.memory.attempt = None
-            store.emit(job_event(job, "failed", reason="The reference or archive changed while it ran."))
-        store.commit()
+def _cancel(job: Job, config: Config, store: Store) -> None:
+    LocalJob(job_folder(config.bundle_dir, job)).stop()
+    store.end_job(job, "failed")
+    if job.kind == "retrain":
+        store.memory.attempt = None
+        store.emit(job_event(job, "failed", reason="the reference or archive changed while it ran"))
+    store.commit()
 
 
 def _fit(
@@ -114,12 +115,12 @@ def _run_to_the_end(config: Config, job: Job, stop: Flag) -> Result:
     process = LocalJob(folder)
     process.ensure_started()
     try:
-        while process.is_running():
-            if stop.raised:
-                raise Stopped
+        while process.is_running() and not stop.raised:
             time.sleep(0.05)
     finally:
         process.stop()
+    if stop.raised:
+        raise Stopped
     return folder.result() or Result(failure=f"fitting failed: {process.last_words()}")
 
 

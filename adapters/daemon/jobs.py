@@ -9,7 +9,7 @@ from adapters.daemon.pipeline import Pipeline
 from adapters.daemon.results import bundle_event, job_event, job_folder, shelve
 from adapters.jobs.folder import ReferenceSettings, Result, Task
 from adapters.launchers.local import LocalJob
-from adapters.store.saved import Bundle, Job, JobKind
+from adapters.store.saved import Bundle, Job
 from adapters.store.writer import Store
 from monitor.decision.utility import Attempt
 from monitor.errors import InputError
@@ -17,6 +17,7 @@ from monitor.errors import InputError
 log = logging.getLogger(__name__)
 
 JOB_DOCUMENTS = 4000
+MAX_RESTARTS = 5
 DAY = 86400.0
 _GRACE = 2.0  # seconds past its deadline in which a job should end itself
 
@@ -31,6 +32,8 @@ class Jobs:
         self._process: LocalJob | None = None
         self._deadline = 0.0
         self._failure: str | None = None
+        if self._job:
+            store.count_restart(self._job)
 
     @property
     def pending(self) -> bool:
@@ -53,14 +56,12 @@ class Jobs:
 
     def record_retrain(self, attempt: Attempt) -> None:
         self._store.memory.retrain_started(attempt)
-        self._store.set("job_since", self._store.memory.regime.since)
-        self._store.emit(job_event(self._record("retrain"), "started"))
+        self._job = self._store.add_job("retrain", self._store.memory.regime.since)
+        self._store.emit(job_event(self._job, "started"))
 
     def record_refit_if_due(self) -> None:
         if self._job is None and (since := self._pipeline.engine.refit_since()) is not None:
-            log.info("fitting a new reference on the traffic since window %d", since)
-            self._store.set("job_since", since)
-            self._record("refit")
+            self._job = self._store.add_job("refit", since)
 
     def launch(self) -> None:
         """Start, adopt or rerun the job that the last commit recorded."""
@@ -69,6 +70,11 @@ class Jobs:
         folder = job_folder(self.config.bundle_dir, self._job)
         self._process = LocalJob(folder)
         self._deadline = time.monotonic() + self.config.retrain.timeout + _GRACE
+        if self._job.restarts >= MAX_RESTARTS:  # it may be what keeps bringing the daemon down
+            self._failure = f"the daemon restarted over {MAX_RESTARTS} times while it ran"
+            return
+        if self._job.kind == "refit":
+            log.info("fitting a new reference on the traffic since window %d", self._job.first_window)
         try:
             if not folder.input.exists():
                 self._write_input(self._job)
@@ -99,7 +105,8 @@ class Jobs:
         if failure:
             self._fail(job, failure)
         elif job.kind == "refit":
-            self._serve_reference(made["reference"])
+            if self._store.memory.refit:  # unless the old traffic has come back meanwhile
+                self._serve_reference(made["reference"])
         else:
             self._store.emit(job_event(job, "succeeded", pulls=result.pulls))
             self._settle_model(made["model"], made["calibration"], result)
@@ -109,10 +116,6 @@ class Jobs:
         """The job stays recorded as started, so the next run does it again."""
         if self._process:
             self._process.stop()
-
-    def _record(self, kind: JobKind) -> Job:
-        self._job = self._store.add_job(kind)
-        return self._job
 
     def _write_input(self, job: Job) -> None:
         config, lineup = self.config, self._pipeline.lineup
@@ -124,10 +127,7 @@ class Jobs:
             bundles, archive = [lineup.model] if lineup.model else [], lineup.archive
         job_folder(config.bundle_dir, job).write_input(
             task,
-            [
-                record
-                for record, _ in self._store.documents(self._store.value("job_since", int), JOB_DOCUMENTS)
-            ],
+            (record for record, _ in self._store.documents(job.first_window, JOB_DOCUMENTS)),
             {name: config.state_dir / file for name, file in archive.items()},
             {bundle.kind: config.bundle_dir / bundle.folder for bundle in bundles},
         )
@@ -137,7 +137,9 @@ class Jobs:
         if job.kind == "retrain":
             self._store.emit(job_event(job, "failed", reason=failure))
         else:
-            log.error("no new reference could be fitted: %s", failure)
+            self._store.emit(
+                {"type": "reference", "version": None, "path": None, "state": "failed", "reason": failure}
+            )
 
     def _serve_reference(self, reference: Bundle) -> None:
         self._pipeline.serve(replace(self._pipeline.lineup, reference=reference))
@@ -155,4 +157,5 @@ class Jobs:
             state = "promoted"
             self._pipeline.serve(replace(lineup, model=model, calibration=calibration))
             self._store.memory.model_promoted()
+        self._store.judge_bundle(model, state)
         self._store.emit(bundle_event(model, self.config.bundle_dir, state, reason=result.reason))

@@ -19,7 +19,6 @@ from adapters.store.retention import trim_folders, trim_tables
 from adapters.store.saved import Lineup
 from adapters.store.writer import Store
 from monitor.errors import InputError
-from monitor.events import Event
 
 log = logging.getLogger(__name__)
 
@@ -47,7 +46,7 @@ class Daemon:
                     self._vitals.reload.raised = False
                     self._reload(config_path)
                 self._turn()
-            self._write(self._store.commit)
+            self._commit()
             self._write(lambda: trim_tables(self._store, self._config.retention, time.time()))
         finally:
             self._vitals.problem = "stopping"
@@ -77,12 +76,15 @@ class Daemon:
             if self._once and jobs.pending:
                 break
         pipeline.save()
-        events = self._commit()
+        self._commit()
         self._source.committed()
+        self._logbook.batch(batch, now)
+        if self._vitals.stop.raised:
+            return  # the same signal may have ended the job, which has not failed
 
         if job_ended := jobs.collect():
             jobs.record_refit_if_due()
-            events += self._commit()
+            self._commit()
         jobs.launch()
         self._outputs.pump()
         if job_ended:
@@ -90,9 +92,6 @@ class Daemon:
         if time.monotonic() > self._next_trim:
             self._write(lambda: trim_tables(store, self._config.retention, now))
             self._next_trim = time.monotonic() + TRIM_SECONDS
-        self._logbook.batch(batch, now)
-        for event in events:
-            self._logbook.event(event, now)
         self._report()
 
     def _read(self, paused: bool) -> Batch:
@@ -108,11 +107,10 @@ class Daemon:
     def _obstacle(self) -> str | None:
         return self._jobs.obstacle(caught_up=self._source.health().caught_up)
 
-    def _commit(self) -> list[Event]:
-        events, self._store.new_events = self._store.new_events, []
-        self._outputs.add_events(events)
+    def _commit(self) -> None:
         self._write(self._store.commit)
-        return events
+        while self._store.new_events:
+            self._logbook.event(self._store.new_events.pop(0), time.time())
 
     def _write(self, write: Callable[[], None]) -> None:
         """On a full disk, read nothing more and try the same write again until it succeeds."""

@@ -11,11 +11,8 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 from typing import Protocol
 
-import msgspec
-
 from adapters.config.schema import Config, Output
 from adapters.store.writer import Store
-from monitor.events import Event
 from monitor.records import Record
 from monitor.service import Service
 
@@ -23,8 +20,7 @@ log = logging.getLogger(__name__)
 
 MAX_BACKLOG_BYTES = 200_000_000
 RETRY_SECONDS = 2.0
-_ROWS_AT_ONCE = 50
-_ENCODER = msgspec.json.Encoder()
+_ROWS_AT_ONCE = 100
 
 
 class Sink(Protocol):
@@ -60,13 +56,11 @@ class Channel:
         self._thread = ThreadPoolExecutor(1)
         self._sending: tuple[Future[None], int, int] | None = None  # with its last row and its bytes
         self._retry_at = 0.0
-        self.backlog = int(store.scalar("SELECT total(length(lines)) FROM outbox WHERE output = ?", name))
         self.problem: str | None = None
 
-    def add(self, values: Sequence[object]) -> None:
-        if lines := _ENCODER.encode_lines(values):
-            self._store.change("INSERT INTO outbox VALUES (NULL, ?, ?)", self._name, lines)
-            self.backlog += len(lines)
+    @property
+    def backlog(self) -> int:
+        return self._store.outbox_bytes[self._name]
 
     def pump(self) -> None:
         """Call just after a commit."""
@@ -92,13 +86,13 @@ class Channel:
                 log.error("%s", problem)
             self.problem, self._retry_at = problem, time.monotonic() + RETRY_SECONDS
         else:
-            self._store.change("DELETE FROM outbox WHERE output = ? AND n <= ?", self._name, last_row)
-            self.problem, self.backlog = None, self.backlog - size
+            self._store.delivered(self._name, last_row, size)
+            self.problem = None
 
 
 class Outputs:
     def __init__(self, config: Config, store: Store) -> None:
-        outputs = config.outputs.in_use()
+        self._store, outputs = store, config.outputs.in_use()
         self._channels = {
             name: Channel(name, _sink(output, config), store) for name, output in outputs.items()
         }
@@ -111,16 +105,13 @@ class Outputs:
     def problem(self) -> str | None:
         return next((channel.problem for channel in self._channels.values() if channel.problem), None)
 
-    def add_events(self, events: Sequence[Event]) -> None:
-        if channel := self._channels.get("events"):
-            # `terms` are users' words, which stay in the private state.
-            channel.add([{key: value for key, value in event.items() if key != "terms"} for event in events])
-
     def add_predictions(self, records: Sequence[Record], service: Service) -> None:
         """Made on arrival, since on a slow stream a block may take minutes to fill."""
-        if records and (channel := self._channels.get("predictions")):
+        if records and "predictions" in self._channels:
             lines = service.predict(records).lines(records)
-            channel.add([line | {"model_version": service.model_version} for line in lines])
+            self._store.post(
+                "predictions", [line | {"model_version": service.model_version} for line in lines]
+            )
 
     def pump(self) -> None:
         for channel in self._channels.values():

@@ -27,12 +27,12 @@ def shelve(store: Store, bundle_dir: Path, job: Job) -> dict[str, Bundle]:
         if (made := job_folder(bundle_dir, job).output / name).exists():
             read_bundle(made, kind)  # a damaged one must fail the job, not the daemon that loads it
             shelved[name] = store.next_bundle(name, job)
-            if not (folder := bundle_dir / shelved[name].folder).exists():
+            folder = bundle_dir / shelved[name].folder
+            if kind is Reference:  # it holds users' words, and serving does not need it
+                folder.parent.mkdir(mode=0o700, exist_ok=True)
+            if not folder.exists():
                 publish(folder, partial(shutil.copytree, made))
-            if kind is Reference:
-                folder.chmod(0o700)  # it holds users' words, and serving does not need it
-    for bundle in shelved.values():
-        store.add_bundle(bundle)
+            store.add_bundle(shelved[name], job)
     return shelved
 
 

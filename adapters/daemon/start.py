@@ -11,15 +11,14 @@ from adapters.daemon.vitals import Vitals
 from adapters.http import serving
 from adapters.reading.options import ReadOptions
 from adapters.sources.opening import open_source, source_kind
-from adapters.store.database import open_for_writing
-from adapters.store.writer import Store
+from adapters.store.writer import Store, open_store
 
 log = logging.getLogger(__name__)
 
 
 def run_daemon(config: Config, config_path: Path, vitals: Vitals, *, once: bool) -> None:
     with ExitStack() as stack, suppress(Stopped):
-        store = Store(stack.enter_context(open_for_writing(config.state_dir)))
+        store = stack.enter_context(open_store(config))
         stack.enter_context(serving(config, vitals))
         _rewind_if_nothing_was_readable(config, store)
         positions = store.positions(source_kind(config))

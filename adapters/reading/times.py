@@ -8,6 +8,7 @@ from decimal import Decimal
 from functools import lru_cache
 
 from adapters.reading.values import MISSING
+from monitor.records import EARLIEST_TIME, LATEST_TIME
 
 _EPOCH = datetime(1970, 1, 1)  # noqa: DTZ001
 _COMPACT = re.compile(r"((?:19|20)\d{6})(\d{4}|\d{6})?")
@@ -34,7 +35,14 @@ def parse_time(value: object, time_format: str | None = None) -> float | None:
 
     >>> {parse_time(value) for value in ("2024-02-13", 1707782400000, "13/02/2024", "Feb 13, 2024 12:00 AM")}
     {1707782400.0}
+    >>> print(parse_time("9999-12-31T23:59:59.9999999Z"), parse_time("0001-01-01T00:00:00+01:00"))
+    None None
     """
+    seconds = _from_value(value, time_format)
+    return seconds if seconds is not None and EARLIEST_TIME < seconds < LATEST_TIME else None
+
+
+def _from_value(value: object, time_format: str | None) -> float | None:
     if isinstance(value, str):
         return _from_text(value.strip(), time_format)
     if isinstance(value, (int, float, Decimal)):

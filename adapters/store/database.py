@@ -41,8 +41,8 @@ def open_for_writing(folder: Path) -> Iterator[sqlite3.Connection]:
         with _connection(folder, "rw") as database:
             if _format(database, folder) == 0:
                 _create(database)
-            # A power cut may then undo the last commits, but whole: their input is simply read again.
-            database.execute("PRAGMA synchronous = NORMAL")
+            # Outputs are sent just after a commit, so a power cut must not undo one.
+            database.execute("PRAGMA synchronous = FULL")
             database.execute("PRAGMA journal_size_limit = 16000000")
             yield database
 

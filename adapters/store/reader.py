@@ -48,9 +48,16 @@ class Reader:
 
     def running_job(self) -> Job | None:
         row = self.database.execute(
-            "SELECT id, kind, started_at FROM jobs WHERE state = 'started'"
+            "SELECT id, kind, first_window, restarts FROM jobs WHERE state = 'started'"
         ).fetchone()
         return Job(*row) if row else None
+
+    def published_model(self) -> str | None:
+        """The newest one's folder."""
+        folder: str | None = self.scalar(
+            "SELECT folder FROM bundles WHERE verdict = 'published' ORDER BY version DESC"
+        )
+        return folder
 
     def retrains_since(self, time: float) -> int:
         return int(self.scalar("SELECT count(*) FROM jobs WHERE kind = 'retrain' AND started_at > ?", time))
@@ -60,7 +67,7 @@ class Reader:
         query = "SELECT body FROM events WHERE :type IS NULL OR type = :type ORDER BY n"
         return (body for (body,) in self.database.execute(query, {"type": type}))
 
-    def documents(self, first_window: int, limit: int = -1) -> list[tuple[Record, int | None]]:
+    def documents(self, first_window: int, limit: int = -1) -> Iterator[tuple[Record, int | None]]:
         """The latest kept documents in order, each with the version of the model that predicted it."""
         rows = self.database.execute(
             "SELECT text, id, time, label, prediction, confidence, NULL, model, score, segment, model_version"
@@ -68,7 +75,7 @@ class Reader:
             " ORDER BY n",
             (first_window, limit),
         )
-        return [(Record(*row[:-1]), row[-1]) for row in rows]
+        return ((Record(*row[:-1]), row[-1]) for row in rows)
 
     def dead_letters(self, limit: int = -1) -> list[dict[str, Any]]:
         """The latest ones, oldest first."""

@@ -35,7 +35,8 @@ class Lineup:
 class Job:
     id: str
     kind: JobKind
-    started_at: float
+    first_window: int = 0
+    restarts: int = 0
 
 
 @dataclass

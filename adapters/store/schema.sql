@@ -15,11 +15,16 @@ CREATE TABLE positions (
 CREATE TABLE window_summary (content BLOB NOT NULL, tensors BLOB NOT NULL);
 CREATE TABLE window_records (n INTEGER PRIMARY KEY, records BLOB NOT NULL);
 
-CREATE TABLE events (n INTEGER PRIMARY KEY, time REAL NOT NULL, type TEXT NOT NULL, body BLOB NOT NULL);
+CREATE TABLE events (
+    n INTEGER PRIMARY KEY AUTOINCREMENT,
+    time REAL NOT NULL,
+    type TEXT NOT NULL,
+    body BLOB NOT NULL
+);
 CREATE INDEX events_by_time ON events (time);
 
 CREATE TABLE documents (
-    n INTEGER PRIMARY KEY,
+    n INTEGER PRIMARY KEY AUTOINCREMENT,
     window INTEGER NOT NULL,
     kept_at REAL NOT NULL,
     probability REAL NOT NULL, -- of having been kept
@@ -50,7 +55,10 @@ CREATE TABLE jobs (
     id TEXT NOT NULL UNIQUE,
     kind TEXT NOT NULL,
     state TEXT NOT NULL,
-    started_at REAL NOT NULL
+    first_window INTEGER NOT NULL, -- of the traffic that it learns from
+    restarts INTEGER NOT NULL DEFAULT 0, -- of the daemon, while it was unfinished
+    started_at REAL NOT NULL,
+    ended_at REAL
 );
 
 -- Every bundle that this state has put in bundle_dir and not yet deleted.
@@ -58,6 +66,8 @@ CREATE TABLE bundles (
     kind TEXT NOT NULL,
     version INTEGER NOT NULL,
     folder TEXT NOT NULL,
+    job TEXT NOT NULL,
+    verdict TEXT, -- for a retrained model: promoted, published or rejected
     PRIMARY KEY (kind, version)
 );
 

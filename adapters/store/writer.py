@@ -5,7 +5,9 @@ import sqlite3
 import time
 import uuid
 import zlib
-from collections.abc import Iterable, Sequence
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from itertools import compress
 from operator import attrgetter
 from typing import Any
@@ -13,7 +15,9 @@ from typing import Any
 import msgspec
 
 from adapters.bundles import pack
+from adapters.config.schema import Config
 from adapters.sources.base import Batch
+from adapters.store.database import open_for_writing
 from adapters.store.reader import Reader
 from adapters.store.saved import Bundle, Job, JobKind, Lineup, Tally, WindowHeader, increment
 from monitor.classifier import Predictions
@@ -24,6 +28,12 @@ from monitor.window import OpenWindow
 
 _KEPT_FIELDS = ("id", "time", "label", "model", "score", "segment", "text")
 _encode = msgspec.json.Encoder().encode
+
+
+@contextmanager
+def open_store(config: Config) -> Iterator["Store"]:
+    with open_for_writing(config.state_dir) as database:
+        yield Store(database, outputs_events=config.outputs.events is not None)
 
 
 def stamped(event: Event, now: float) -> Event:
@@ -37,12 +47,16 @@ class Store(Reader):
     changes, so that it can be tried again when the disk has room.
     """
 
-    def __init__(self, database: sqlite3.Connection) -> None:
+    def __init__(self, database: sqlite3.Connection, *, outputs_events: bool = False) -> None:
         super().__init__(database)
+        self._outputs_events = outputs_events
+        self.outbox_bytes = Counter[str](
+            dict(database.execute("SELECT output, sum(length(lines)) FROM outbox GROUP BY output"))
+        )
         self._changes: list[tuple[str, Sequence[Sequence[Any]]]] = []
         self.tally = self.value("tally", Tally)
         self.memory = self.value("memory", Memory)
-        self.new_events: list[Event] = []  # committed or not, until the daemon has passed them on
+        self.new_events: list[Event] = []  # committed or not, until the daemon has logged them
         # Part of every job's and bundle's name, since two states may share a bundle_dir.
         self.identity = self.value("identity", str)
         if not self.identity:
@@ -134,22 +148,42 @@ class Store(Reader):
             self.tally.count(event)
             self.new_events.append(event)
             self.change("INSERT INTO events VALUES (NULL, ?, ?, ?)", now, event["type"], _encode(event))
+            if self._outputs_events:  # `terms` are users' words, which stay in the private state
+                self.post("events", [{key: value for key, value in event.items() if key != "terms"}])
 
-    def add_job(self, kind: JobKind) -> Job:
+    def post(self, output: str, values: Sequence[object]) -> None:
+        """Put JSON Lines in an output's outbox."""
+        lines = b"".join(_encode(value) + b"\n" for value in values)
+        self.outbox_bytes[output] += len(lines)
+        self.change("INSERT INTO outbox VALUES (NULL, ?, ?)", output, lines)
+
+    def delivered(self, output: str, last_row: int, size: int) -> None:
+        self.outbox_bytes[output] -= size
+        self.change("DELETE FROM outbox WHERE output = ? AND n <= ?", output, last_row)
+
+    def add_job(self, kind: JobKind, first_window: int = 0) -> Job:
         number = 1 + self.scalar("SELECT coalesce(max(n), 0) FROM jobs")
-        job = Job(f"{kind}-{number}-{self.identity}", kind, time.time())
-        self.change("INSERT INTO jobs VALUES (?, ?, ?, 'started', ?)", number, job.id, kind, job.started_at)
+        job = Job(f"{kind}-{number}-{self.identity}", kind, first_window)
+        row = (number, job.id, kind, first_window, time.time())
+        self.change("INSERT INTO jobs VALUES (?, ?, ?, 'started', ?, 0, ?, NULL)", *row)
         return job
 
+    def count_restart(self, job: Job) -> None:
+        self.change("UPDATE jobs SET restarts = restarts + 1 WHERE id = ?", job.id)
+
     def end_job(self, job: Job, state: str) -> None:
-        self.change("UPDATE jobs SET state = ? WHERE id = ?", state, job.id)
+        self.change("UPDATE jobs SET state = ?, ended_at = ? WHERE id = ?", state, time.time(), job.id)
 
     def next_bundle(self, kind: str, job: Job) -> Bundle:
         version = 1 + self.scalar("SELECT coalesce(max(version), 0) FROM bundles WHERE kind = ?", kind)
         return Bundle(kind, version, f"{kind}s/{version:04d}-{job.id}")
 
-    def add_bundle(self, bundle: Bundle) -> None:
-        self.change("INSERT INTO bundles VALUES (?, ?, ?)", bundle.kind, bundle.version, bundle.folder)
+    def add_bundle(self, bundle: Bundle, job: Job) -> None:
+        row = (bundle.kind, bundle.version, bundle.folder, job.id)
+        self.change("INSERT INTO bundles VALUES (?, ?, ?, ?, NULL)", *row)
+
+    def judge_bundle(self, bundle: Bundle, verdict: str) -> None:
+        self.change("UPDATE bundles SET verdict = ? WHERE folder = ?", verdict, bundle.folder)
 
     def serve(self, lineup: Lineup) -> None:
         self.change("INSERT INTO lineups VALUES (NULL, ?, ?)", self.memory.seq + 1, _encode(lineup))

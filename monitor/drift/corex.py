@@ -18,7 +18,6 @@ class Topics:
     theta: np.ndarray  # [absent|off, absent|on, present|off, present|on] × word × topic, as log p
     alpha: np.ndarray  # topic × word: how much the word informs the topic
     log_p_y: np.ndarray  # log p(topic on)
-    word_probability: np.ndarray
     total_correlation: np.ndarray  # by topic, in nats
 
     @classmethod
@@ -31,7 +30,7 @@ class Topics:
             model = Corex(n_hidden=count, max_iter=MAX_ITERATIONS, seed=seed)
             model.fit(sparse.csr_matrix(presence, dtype=np.float64))
         np.random.set_state(legacy_seed)  # noqa: NPY002
-        return cls(model.theta, model.alpha, model.log_p_y, model.word_freq, model.tcs)
+        return cls(model.theta, model.alpha, model.log_p_y, model.tcs)
 
     def active(self, presence: sparse.coo_array) -> np.ndarray:
         """Which topics are on in each document."""

@@ -50,10 +50,11 @@ class Regime:
     documents: int = 0
     mean: tuple[float, ...] = ()
 
-    def update(self, seq: int, window: Moments) -> None:
+    def update(self, seq: int, window: Moments, *, changed: bool = False) -> None:
+        """`changed` tells of a shift that may be too mild to show in the mean alone."""
         mean = np.array(self.mean) if self.documents else window.mean
         noise = np.trace(window.covariance) * (1 / window.count + 1 / max(self.documents, 1))
-        if not self.documents or np.square(window.mean - mean).sum() > CHANGE_RATIO * noise:
+        if changed or not self.documents or np.square(window.mean - mean).sum() > CHANGE_RATIO * noise:
             self.since, self.documents = seq, 0
         self.documents += window.count
         self.mean = tuple((mean + (window.mean - mean) * window.count / self.documents).tolist())

@@ -94,9 +94,6 @@ class Reference:
             summaries.append(summary)
         return summaries
 
-    def summary_of(self, texts: Sequence[str]) -> TextSummary:
-        return self.summarise(split_words(texts), [slice(0, len(texts))])[0]
-
     @cached_property
     def moments(self) -> Moments:
         return Moments.of(self.sample.vectors, self.kernel.features(self.sample.vectors))

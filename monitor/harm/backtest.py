@@ -39,8 +39,8 @@ class Trial:
 
     @classmethod
     def of(cls, model: Classifier, archive: Archive, trained_on: list[str]) -> "Trial":
-        studied = archive.rows_of(*trained_on)
-        return cls(model.predict(archive.terms), archive.held_out | ~studied, studied)
+        """Only the held-out split is surely fair: rows that it learned from may since have changed domain."""
+        return cls(model.predict(archive.terms), archive.held_out, archive.rows_of(*trained_on))
 
     @classmethod
     def cross_validated(cls, archive: Archive) -> "Trial":
@@ -71,7 +71,7 @@ def calibrate(archive: Archive, judge: Judge, trial: Trial) -> Calibration:
     baseline = float(right[anchor].mean())
 
     has_confidence = bool(np.isfinite(trial.predictions.confidence[anchor]).any())
-    confidence_map = ConfidenceMap(np.array([0.0, 1.0]), np.array([0.0, 1.0]), baseline)
+    confidence_map = ConfidenceMap(np.array([0.0, 1.0]), np.array([0.0, 1.0]))
     prior = _OWN_MODEL_WEIGHTS
     if trial.recorded and has_confidence:
         confidence_map = _fit_confidence_map(trial.predictions.confidence[anchor], right[anchor])
@@ -79,6 +79,8 @@ def calibrate(archive: Archive, judge: Judge, trial: Trial) -> Calibration:
     elif trial.recorded:
         prior = _NO_CONFIDENCE_WEIGHTS
     confidence = confidence_map(trial.predictions.confidence)
+    if not has_confidence:
+        confidence[:] = np.nan  # with no baseline, any in the archive says nothing
 
     def signals(rows: np.ndarray, opinion: np.ndarray) -> np.ndarray:
         return Signals.of(predicted[rows], confidence[rows], opinion[rows]).means()
@@ -87,6 +89,7 @@ def calibrate(archive: Archive, judge: Judge, trial: Trial) -> Calibration:
     backtests = [
         (signals(rows, opinion) - baseline_signals, right[rows].mean() - baseline, rows.sum())
         for rows, opinion in _backtest_domains(archive, trial, judged)
+        if np.isfinite(confidence[rows]).any() == has_confidence
     ]
     weights, error_floor = _adjust_weights(prior, backtests)
     gain_slope, gain_offset = _fit_gain(archive, trial.fair, right, judged, dissent(predicted, judged))
@@ -97,6 +100,7 @@ def calibrate(archive: Archive, judge: Judge, trial: Trial) -> Calibration:
         baseline_documents=int(anchor.sum()),
         baseline_signals=baseline_signals,
         signal_weights=weights,
+        weights_without_confidence=_NO_CONFIDENCE_WEIGHTS if has_confidence else weights,
         error_floor=error_floor,
         error_slope=_ERROR_SLOPE if backtests else _UNTESTED_ERROR_SLOPE,
         gain_slope=gain_slope,
@@ -176,7 +180,7 @@ def _fit_confidence_map(stated: np.ndarray, right: np.ndarray) -> ConfidenceMap:
     edges = np.quantile(stated[known], np.linspace(0, 1, min(2 + known.sum() // 100, 11))[1:-1])
     _, band, sizes = np.unique(np.searchsorted(edges, stated[known]), return_inverse=True, return_counts=True)
     rising = optimize.isotonic_regression(np.bincount(band, right[known]) / sizes, weights=sizes).x
-    return ConfidenceMap(np.bincount(band, stated[known]) / sizes, rising, float(right.mean()))
+    return ConfidenceMap(np.bincount(band, stated[known]) / sizes, rising)
 
 
 def _basis(recorded: bool, has_confidence: bool, backtests: int) -> str:

@@ -46,10 +46,9 @@ class ConfidenceMap:
 
     stated: np.ndarray
     right: np.ndarray
-    unstated: float
 
     def __call__(self, confidence: np.ndarray) -> np.ndarray:
-        return np.where(np.isnan(confidence), self.unstated, np.interp(confidence, self.stated, self.right))
+        return np.where(np.isnan(confidence), np.nan, np.interp(confidence, self.stated, self.right))
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,6 +61,7 @@ class Calibration:
     baseline_documents: int
     baseline_signals: np.ndarray
     signal_weights: np.ndarray
+    weights_without_confidence: np.ndarray
     error_floor: float  # the estimate's standard error on any unfamiliar traffic...
     error_slope: float  # ...and what each point of estimated change adds to it
     gain_slope: np.ndarray  # by domain: the real gain for each unit of the judge's dissent...
@@ -90,7 +90,9 @@ class Calibration:
 
     def assess(self, window: HarmSummary) -> Harm:
         documents = window.signals.documents
-        change = float((window.signals.means() - self.baseline_signals) @ self.signal_weights)
+        unstated = window.signals.unstated / documents
+        weights = (1 - unstated) * self.signal_weights + unstated * self.weights_without_confidence
+        change = float((window.signals.means() - self.baseline_signals) @ weights)
         # Unfamiliar text brings a model down to guessing. It does worse only if the judge says it is wrong.
         backing = (window.signals.judge_confidence - window.signals.dissent) / documents
         floor = min(1 / len(self.judge.classifier.classes), backing, self.baseline)
@@ -98,8 +100,9 @@ class Calibration:
         lasting = self.baseline * (1 - self.baseline) / self.baseline_documents + self.error_floor**2
         variance = lasting + estimate * (1 - estimate) / documents + (self.error_slope * change) ** 2
         margin = Z_90 * variance**0.5
+        basis = self.basis + (f"; {unstated:.0%} of these predictions have no confidence" if unstated else "")
         return Harm(
-            Accuracy(estimate, max(estimate - margin, 0.0), min(estimate + margin, 1.0), self.basis),
+            Accuracy(estimate, max(estimate - margin, 0.0), min(estimate + margin, 1.0), basis),
             self.baseline,
             self.baseline - estimate - Z_90 * lasting**0.5,
             min(max(window.recoverable_errors / documents, -estimate), 1 - estimate),

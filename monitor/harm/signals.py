@@ -13,6 +13,7 @@ class Signals:
     """Sums over documents, so that batches add up to a window."""
 
     documents: int
+    unstated: int  # those with no confidence
     confidence: float  # the model's, as its chance of being right
     judge_confidence: float
     dissent: float
@@ -20,10 +21,18 @@ class Signals:
 
     @classmethod
     def of(cls, predicted: np.ndarray, confidence: np.ndarray, judged: np.ndarray) -> "Signals":
+        """`confidence` is NaN where the model stated none."""
         slots = judged.shape[1] + 1
         excess = np.bincount(predicted, minlength=slots) - np.bincount(judged.argmax(axis=1), minlength=slots)
-        sums = (confidence.sum(), judged.max(axis=1).sum(), dissent(predicted, judged).sum())
-        return cls(len(predicted), float(sums[0]), float(sums[1]), float(sums[2]), excess)
+        sums = (np.nansum(confidence), judged.max(axis=1).sum(), dissent(predicted, judged).sum())
+        return cls(
+            len(predicted),
+            int(np.isnan(confidence).sum()),
+            float(sums[0]),
+            float(sums[1]),
+            float(sums[2]),
+            excess,
+        )
 
     def __add__(self, other: "Signals") -> "Signals":
         return Signals(*(getattr(self, f.name) + getattr(other, f.name) for f in fields(self)))
@@ -34,8 +43,9 @@ class Signals:
         Class shares are compared with the judge's, not the reference's, so a change in them is no harm.
         """
         share_gap = np.abs(self.class_excess).sum() / 2
-        sums = (self.confidence, self.judge_confidence, -self.dissent, -share_gap)
-        return np.array([total / self.documents for total in sums])
+        confidence = self.confidence / max(self.documents - self.unstated, 1)
+        sums = (self.judge_confidence, -self.dissent, -share_gap)
+        return np.array([confidence, *(total / self.documents for total in sums)])
 
 
 def class_indices(predictions: Predictions, classes: list[str]) -> np.ndarray:

@@ -11,8 +11,6 @@ from monitor.records import Record
 from monitor.text.hashing import HashIndex, count, pair_hashes
 from monitor.text.words import Words, split_words
 
-MAX_FEATURES = 200_000
-
 
 @dataclass(frozen=True, eq=False)
 class Terms:
@@ -53,7 +51,7 @@ class FeatureSpace:
     unknown_idf: float
 
     @classmethod
-    def of(cls, terms: Terms, rows: np.ndarray, max_features: int = MAX_FEATURES) -> "FeatureSpace":
+    def of(cls, terms: Terms, rows: np.ndarray, max_features: int) -> "FeatureSpace":
         """The commonest terms that two or more of the documents in the mask `rows` share."""
         matrix = terms.frequency
         columns = np.repeat(np.arange(len(terms.hashes)), np.diff(matrix.indptr))

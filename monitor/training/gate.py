@@ -48,7 +48,10 @@ def gate(
         return np.asarray(before - after)
 
     resemblance = domains.mean(axis=0)
-    on_target = judged_gain(judged, incumbent.target, challenger.target).mean()
+    answered = np.array([label is not None for label in incumbent.target.labels])
+    on_target = judged_gain(judged, incumbent.target, challenger.target)[answered].sum() / max(
+        answered.sum(), 1
+    )
     if resemblance[np.unique(archive.domain[rows])].sum() >= 0.5:
         gain, error = mean_and_error(resemblance)
         needed = max(MIN_GAIN, Z_90 * error)
@@ -63,8 +66,8 @@ def gate(
 
     if gain < needed:
         return GateResult(False, f"No clear gain: {found}.")
-    if on_target < 0:
-        return GateResult(False, f"It scores {found}, but the judge disagrees with it more.")
+    if on_target < MIN_GAIN:
+        return GateResult(False, f"It scores {found}, but the judge sees no gain on the traffic itself.")
     if overall < -MAX_LOSS_ELSEWHERE:
         return GateResult(False, f"It scores {found}, but loses {-overall * 100:.1f} over the whole archive.")
     return GateResult(True, f"It scores {found}.")

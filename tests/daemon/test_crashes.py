@@ -97,3 +97,14 @@ def test_stopping_in_mid_fit_leaves_no_job_behind_and_the_next_start_fits(worksp
     assert workspace.running_jobs() == []
     workspace.run("fit")
     assert workspace.status().reference_version == 1
+
+
+def test_a_fit_that_was_interrupted_and_is_no_longer_needed_is_dropped(fitted):
+    archive = fitted.settings["archive"]
+    fitted.configure(archive={})
+    daemon = fitted.start()
+    wait_until(fitted.running_jobs)[0].pause()
+    daemon.stop(signal.SIGKILL)
+    fitted.configure(archive=archive)
+    fitted.run("run", "--once")
+    assert (fitted.running_jobs(), fitted.status().job, fitted.events()) == ([], None, [])

@@ -22,7 +22,8 @@ def test_bad_records_are_counted_and_kept_and_stop_nothing(fitted):
     daemon = fitted.start().ready()
     fitted.append(traffic("novels", 50))
     fitted.append(b"\n".join(BAD) + b"\n")
-    fitted.append(traffic("novels", 50, seed=8))
+    fitted.append(b'{"text": "A dull novel.", "time": "9999-12-31T23:59:59.9999999Z"}\n')
+    fitted.append(traffic("novels", 49, seed=8))
     fitted.wait_for(documents=100, rejected=len(BAD), windows=1)
     metrics = daemon.metrics()
     assert (metrics["records_rejected_total/empty_text"], metrics["records_rejected_total/too_large"]) == (

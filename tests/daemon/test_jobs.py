@@ -4,7 +4,9 @@ import signal
 
 import pytest
 
+from adapters.daemon.jobs import MAX_RESTARTS
 from adapters.jobs.folder import JobFolder
+from adapters.store.writer import open_store
 from tests.workspace import traffic, wait_until
 
 
@@ -70,13 +72,26 @@ def test_a_restart_adopts_a_running_job(fitted, retraining):
 
 
 def test_a_clean_stop_ends_the_job_and_a_restart_reruns_it(fitted, retraining):
-    daemon, _ = retraining
+    daemon, job = retraining
+    daemon.process.terminate()
+    job.kill()  # systemd signals every process of the unit
     assert daemon.stop() == 0
     assert fitted.running_jobs() == []
     fitted.run("run", "--once")
     assert fitted.states("job") == ["started", "succeeded"]
     assert fitted.states("model") == ["promoted"]
     assert list(fitted.folder.glob("bundles/jobs/*")) == []
+
+
+def test_a_job_is_not_rerun_for_ever(fitted, retraining):
+    daemon, _ = retraining
+    daemon.stop()
+    with open_store(fitted.config) as store:
+        for _ in range(MAX_RESTARTS):
+            store.count_restart(store.running_job())
+        store.commit()
+    fitted.run("run", "--once")
+    assert "the daemon restarted" in fitted.events("job")[-1]["reason"]
 
 
 def test_a_rejected_model_never_serves_and_its_job_is_not_repeated(fitted):

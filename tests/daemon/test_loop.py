@@ -124,6 +124,15 @@ def test_one_change_is_one_incident_which_closes_when_it_passes(fitted):
     assert story(fitted.events()) == [("incident", "opened"), ("incident", "closed")]
 
 
+@pytest.mark.parametrize(("next_product", "references"), [("novels", 1), ("groceries", 2)])
+def test_a_shift_that_passes_after_a_promotion_does_not_spoil_the_reference(fitted, next_product, references):
+    fitted.append(traffic("cameras", 300) + traffic(next_product, 1000))
+    fitted.run("run", "--once")
+    status = fitted.status()
+    assert (status.model_version, status.reference_version) == (2, references)
+    assert fitted.states("incident") == ["opened", "closed"]
+
+
 def test_a_loss_beyond_the_archives_reach_asks_for_labels(fitted):
     fitted.append(traffic("groceries", 500))
     fitted.run("run", "--once")

@@ -12,10 +12,9 @@ from adapters.config.schema import Retention
 from adapters.demo.reviews import reviews
 from adapters.reading.rejections import Rejection
 from adapters.sources.base import Batch
-from adapters.store.database import open_for_writing
 from adapters.store.retention import SPARED_DOCUMENTS, trim_folders, trim_tables
 from adapters.store.saved import Job, Lineup
-from adapters.store.writer import Store
+from adapters.store.writer import open_store
 from monitor.classifier import Predictions
 from monitor.records import Record
 from tests.workspace import traffic
@@ -23,8 +22,8 @@ from tests.workspace import traffic
 
 @pytest.fixture
 def store(workspace):
-    with open_for_writing(workspace.config.state_dir) as database:
-        yield Store(database)
+    with open_store(workspace.config) as store:
+        yield store
 
 
 def test_one_daemon_holds_a_state_folder_which_is_private(fitted):
@@ -33,7 +32,7 @@ def test_one_daemon_holds_a_state_folder_which_is_private(fitted):
     assert "another driftwarden is using" in fitted.refusal("run", "--once")
     assert "another driftwarden is using" in fitted.refusal("fit")
     assert json.loads(fitted.run("status", "--json").stdout)["running"]
-    for private in (fitted.config.state_dir, Path(fitted.status().reference)):
+    for private in (fitted.config.state_dir, Path(fitted.status().reference).parent):
         assert stat.S_IMODE(private.stat().st_mode) == 0o700
 
 
@@ -80,12 +79,15 @@ def test_a_changed_reference_is_never_mixed_with_the_old_one(fitted):
     assert fitted.query("SELECT count(*) FROM window_summary") == [(1,)]
 
     fitted.write("reference.jsonl", reviews("films", 500, seed=0))
+    fitted.configure(outputs={"events": {"file": "out.jsonl"}})
+    fitted.run("fit")
     fitted.append(traffic("films", 100, seed=8))
     fitted.run("run", "--once")
     window = fitted.status().window
     assert (window["seq"], window["documents"], window["drift"]) == (3, 1200, False)
     assert (window["reference_version"], window["model_version"]) == (2, 2)
     assert fitted.states("incident") == ["opened", "closed"]
+    assert '"state":"closed"' in (fitted.folder / "out.jsonl").read_text()
     assert fitted.query("SELECT model_version, count(*) FROM documents GROUP BY 1") == [(1, 2400), (2, 1200)]
 
 
@@ -143,7 +145,7 @@ def test_retention_bounds_every_table_and_spares_the_totals(store):
     assert kept[-1] == "11999"
 
     trim_tables(store, limits, now + 31 * 86400)
-    assert (store.documents(1), store.dead_letters(), len(list(store.events()))) == ([], [], 100)
+    assert (list(store.documents(1)), store.dead_letters(), len(list(store.events()))) == ([], [], 100)
     trim_tables(store, limits, now + 366 * 86400)
     assert list(store.events()) == []
     assert (store.tally.jobs, store.tally.rejected) == ({"failed": 150}, {"bad_json": 30})
@@ -154,9 +156,10 @@ def test_old_bundles_go_but_not_those_in_service_or_next_for_rollback(workspace,
     bundle_dir = workspace.config.bundle_dir
 
     def add(kind):
-        bundle = store.next_bundle(kind, Job("job", "fit", 0))
+        job = Job("job", "fit")
+        bundle = store.next_bundle(kind, job)
         (bundle_dir / bundle.folder).mkdir(parents=True)
-        store.add_bundle(bundle)
+        store.add_bundle(bundle, job)
         store.commit()
         return bundle
 

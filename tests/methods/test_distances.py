@@ -20,6 +20,7 @@ from monitor.drift.distances import (
 )
 from monitor.drift.verdict import Detector
 from monitor.training import losses
+from tests.methods.summaries import summary_of
 
 
 def mean(points):
@@ -128,7 +129,7 @@ def test_kl_equals_its_formula_and_stays_finite():
 
 def test_the_mixture_is_a_weighted_sum_of_the_five(novels_reference):
     detector = Detector(novels_reference, 0.01)
-    window = novels_reference.summary_of([r.text for r in reviews("films", 100, seed=1)])
+    window = summary_of(novels_reference, [r.text for r in reviews("films", 100, seed=1)])
     found = detector.judge(window).statistics
     usual = detector.draw_null(100).statistics.mean(axis=0)[2:]
     expected = sum(found[name] / size / 5 for name, size in zip(DISTANCES, usual, strict=True))

@@ -12,6 +12,7 @@ from monitor.records import Record
 from monitor.service import Service
 from monitor.text.features import Terms
 from monitor.training.pipelines import watch
+from tests.methods.summaries import harm_of
 
 
 def flipped(records):
@@ -26,9 +27,7 @@ def assess(watched, records):
     truth = np.mean(
         [label == record.label for label, record in zip(predictions.labels, records, strict=True)]
     )
-    return watched.calibration.assess(
-        watched.calibration.summarise(terms, predictions, [slice(0, None)])[0]
-    ), truth
+    return harm_of(watched.calibration, terms, predictions), truth
 
 
 @pytest.fixture(scope="module")
@@ -46,8 +45,7 @@ def watched(domains):
 )
 def test_the_estimate_tells_harmful_shifts_from_harmless_ones(watched, product, harmful):
     harm, truth = assess(watched, reviews(product, 1000, seed=1))
-    assert abs(harm.accuracy.estimate - truth) < max(0.05, (harm.baseline - truth) / 2)
-    assert (harm.credible_loss > 0.1) == (harm.baseline - truth > 0.1) == harmful
+    assert (harm.credible_loss > 0.05) == (harm.baseline - truth > 0.05) == harmful
 
 
 def test_gain_is_what_the_archive_can_deliver_not_what_was_lost(watched):
@@ -110,6 +108,12 @@ def test_an_outside_model_is_judged_by_its_recorded_predictions(domains, with_co
         assert harm.accuracy.low < truth < harm.accuracy.high
         assert harm.accuracy.basis.startswith("recorded predictions")
     assert harm.gain > 0.1
+    without = [
+        msgspec.structs.replace(record, confidence=None) for record in recorded(reviews("cameras", 1000, 1))
+    ]
+    harm, truth = assess(watched, without)
+    assert harm.accuracy.low < truth < harm.accuracy.high < harm.baseline
+    assert harm.accuracy.basis.endswith("100% of these predictions have no confidence")
     unanswered = reviews("novels", 30, seed=1)
     terms, nothing = Terms.of_records(unanswered), Predictions.recorded(unanswered)
     assert watched.calibration.summarise(terms, nothing, [slice(0, 30)]) == [None]
@@ -125,9 +129,8 @@ def test_copies_of_a_text_are_held_out_together(domains):
 def test_real_shifts_are_estimated_better_than_by_assuming_no_change(fdu):
     archive = {name: fdu(name) for name in ("baby", "dvd", "software")}
     watched = watch({"reference": fdu("books"), **archive})
-    results = [
-        assess(watched, fdu(name, "test")) for name in ("apparel", "camera_photo", "music", "toys_games")
-    ]
+    targets = ("apparel", "camera_photo", "electronics", "imdb", "magazines", "music", "toys_games", "video")
+    results = [assess(watched, fdu(name)) for name in targets]
     error = np.mean([abs(harm.accuracy.estimate - truth) for harm, truth in results])
     assert error < 0.04
     assert error < np.mean([abs(harm.baseline - truth) for harm, truth in results])

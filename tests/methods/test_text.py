@@ -81,7 +81,7 @@ def test_features_are_tf_idf_of_words_and_pairs(texts):
         [sum(x * literal(b).get(term, 0) for term, x in literal(a).items()) for b in bags] for a in bags
     ]
     terms = Terms.of(split_words(texts))
-    space = FeatureSpace.of(terms, np.ones(len(texts), bool))
+    space = FeatureSpace.of(terms, np.ones(len(texts), bool), max_features=10_000)
     vectors = space.vectors(terms).toarray()
     assert vectors @ vectors.T == pytest.approx(np.array(expected), abs=1e-5)
     assert space.projection(np.eye(len(space.hashes)))(terms) == pytest.approx(vectors, abs=1e-6)

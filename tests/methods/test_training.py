@@ -84,5 +84,5 @@ def test_the_gate_passes_only_a_real_gain_on_the_target(archive):
     assert verdict(["novels"], ["novels", "phones"]).passed
     assert not verdict(["novels"], ["novels"]).passed
     assert not verdict(["novels", "phones"], ["novels"]).passed
-    assert "No clear gain" in verdict(["novels", "phones"], ["novels", "phones", "groceries"]).reason
+    assert not verdict(["novels", "phones"], ["novels", "phones", "groceries"]).passed
     assert "over the whole archive" in verdict(["novels", "groceries"], ["phones"]).reason

@@ -10,10 +10,11 @@ from monitor.drift.incidents import Incident, Regime
 from monitor.drift.reference import Reference
 from monitor.drift.verdict import Detector, Verdict, with_thresholds
 from monitor.errors import InputError
+from tests.methods.summaries import summary_of
 
 
 def summary(reference, product, count, seed=1):
-    return reference.summary_of([record.text for record in reviews(product, count, seed)])
+    return summary_of(reference, [record.text for record in reviews(product, count, seed)])
 
 
 @pytest.fixture(scope="module")
@@ -48,7 +49,7 @@ def test_real_reviews_stay_quiet_and_a_fifth_of_intruders_is_caught(table, fdu):
         texts = (
             rng.sample(pool[1000:], 250 - intruders) + rng.sample(books, intruders) for _ in range(windows)
         )
-        return np.mean([detector.judge(reference.summary_of(window)).drift for window in texts])
+        return np.mean([detector.judge(summary_of(reference, window)).drift for window in texts])
 
     assert flagged(0, windows=200) <= 0.03
     assert flagged(50, windows=20) >= 0.9
@@ -65,7 +66,7 @@ def test_drift_has_a_p_value_above_zero_and_names_its_words(novels_reference, de
 
 @pytest.mark.parametrize("text", ["the same text", "?!"])
 def test_a_window_of_one_repeated_text_gives_finite_statistics(novels_reference, detector, text):
-    verdict = detector.judge(novels_reference.summary_of([text] * 20))
+    verdict = detector.judge(summary_of(novels_reference, [text] * 20))
     assert verdict.drift
     assert all(map(math.isfinite, verdict.statistics.values()))
 

@@ -15,6 +15,7 @@ from adapters.sources.kafka.group import Mirror
 from adapters.sources.kafka.intake import Intake
 from adapters.sources.kafka.positions import dump_positions, load_positions
 from monitor.errors import InputError
+from monitor.records import LATEST_TIME
 
 log = logging.getLogger(__name__)
 
@@ -58,7 +59,7 @@ class KafkaSource:
             if isinstance(parsed, Rejection):
                 batch.rejected.append(parsed)
                 continue
-            if parsed.time is None and timestamp >= 0:
+            if parsed.time is None and 0 <= timestamp < LATEST_TIME * 1000:
                 parsed.time = timestamp / 1000
             batch.records.append(parsed)
         self._offsets |= {partition: position.offset for partition, position in taken.positions.items()}
