@@ -16,7 +16,8 @@ source:
   # Or, instead of files:
   # kafka: {bootstrap_servers: ["localhost:9092"], topics: [reviews], group_id: driftwarden}
 
-# Your own names for the fields. A dotted name reaches into nested JSON.
+# Your own names for the fields. A dotted name reaches into nested JSON. If the stream's names
+# differ from the reference's, give `source` a `fields` of its own.
 fields:
   # text: review.body
 

@@ -67,7 +67,9 @@ def read_bundle(folder: Path, kind: type[T]) -> T:
             raise InputError(f"{folder} is a {manifest['kind']} bundle, not a {name} bundle")
         return unpack(kind, manifest["content"], (folder / TENSORS).read_bytes())
     except OSError as error:
-        raise InputError(f"{folder} is not a readable {name} bundle: {error.strerror}") from None
+        raise InputError(
+            f"{folder} is not a readable {name} bundle: {error.strerror}: {error.filename}"
+        ) from None
     except (msgspec.MsgspecError, SafetensorError, KeyError, TypeError) as error:
         raise InputError(f"the {name} bundle {folder} is damaged: {error}") from None
 

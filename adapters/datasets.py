@@ -62,6 +62,7 @@ class Survey:
     labelled: int = 0
     predicted: int = 0  # of the labelled
     classes: set[str] = field(default_factory=set)
+    ever_right: bool = False  # whether any prediction equals its label
     distinct: set[int] = field(default_factory=set)  # hashes of texts, until there are enough
     fingerprint: str = ""  # of the records, so that saving the file another way changes nothing
 
@@ -76,6 +77,7 @@ class Survey:
             if record.label is not None:
                 survey.labelled += 1
                 survey.predicted += record.prediction is not None
+                survey.ever_right |= record.prediction == record.label
                 if len(survey.classes) <= MAX_CLASSES:
                     survey.classes.add(record.label)
         survey.fingerprint = digest.hexdigest()
@@ -91,11 +93,16 @@ def check_reference(reference: Survey) -> str | None:
         )
     if reference.labelled < MIN_DOCUMENTS:
         has = f"{reference.labelled}, under the {MIN_DOCUMENTS} required" if reference.labelled else "none"
-        return f"Accuracy and decisions need labels, and the reference has {has}."
+        return f"Accuracy and decisions need labels, and the reference has {has} (`fields.label` names them)."
     if 0 < reference.predicted < MIN_DOCUMENTS:
         return (
             f"Watching your own model needs {MIN_DOCUMENTS} reference records with both a label and a "
             f"prediction, and there are {reference.predicted}."
+        )
+    if reference.predicted and not reference.ever_right:
+        raise InputError(
+            f"no prediction in {reference.path} equals its label; spell the classes the same way in both "
+            f"(its labels include {sorted(reference.classes)[:3]})"
         )
     if not 2 <= len(reference.classes) <= MAX_CLASSES:
         has = "one" if len(reference.classes) == 1 else "more"

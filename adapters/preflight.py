@@ -6,6 +6,7 @@ from contextlib import closing
 from pathlib import Path
 
 from adapters.config.schema import STANDARD_INPUT, Config
+from adapters.daemon.results import load_service
 from adapters.daemon.vitals import Vitals
 from adapters.datasets import Seeds
 from adapters.embedding import load_table
@@ -36,8 +37,11 @@ def preflight(config: Config) -> Iterator[tuple[str, str]]:
     with open_for_reading(config.state_dir) as database:
         lineup = Reader(database).lineup() if database else None
     if lineup and lineup.seed == seeds.fingerprint(config.embedding):
+        load_service(lineup, config.bundle_dir)
         yield "State", f"{config.state_dir} holds a fitted reference"
     else:
+        if lineup:
+            yield "State", "The reference or embedding has changed, so the next start fits a new reference"
         yield "Embedding", f"{config.embedding} has {len(load_table(config.embedding).pieces):,} word pieces"
 
     if config.http.listen and is_locked(config.state_dir / LOCK):
@@ -57,7 +61,7 @@ def _try_source(config: Config) -> str:
         return "Standard input"
     if not (files := matching_files(patterns)):
         return f"No file matches {', '.join(patterns)} yet; `run` waits for one"
-    with closing(FileSource(patterns, config, {}, once=True)) as source:
+    with closing(FileSource(patterns, config.stream_options, {}, once=True)) as source:
         batch = source.poll(_RECORDS_TRIED)
         while not (batch.records or batch.rejected or source.exhausted()):
             batch = source.poll(_RECORDS_TRIED)

@@ -27,8 +27,12 @@ def config_folder(info: ValidationInfo) -> Path:
     return folder
 
 
+def home_expanded(path: str | Path) -> Path:
+    return Path(os.path.expanduser(path))  # noqa: PTH111 (Path.expanduser raises on a file named ~draft.csv)
+
+
 def _from_config_folder(path: Path, info: ValidationInfo) -> Path:
-    return config_folder(info) / path.expanduser()
+    return config_folder(info) / home_expanded(path)
 
 
 ConfigPath = Annotated[Path, AfterValidator(_from_config_folder)]

@@ -11,6 +11,8 @@ from adapters.store.saved import Bundle, Tally, WindowHeader
 from monitor.events import Event
 from monitor.memory import Memory
 
+NO_PREDICTIONS = "Accuracy is unknown: too few of the latest records carry your model's `prediction`."
+
 
 @dataclass
 class Status:
@@ -70,6 +72,9 @@ def read_status(config: Config) -> Status:
             status.model, status.model_version = _located(lineup.model, config.bundle_dir)
             status.archive = [name for name in lineup.archive if name not in lineup.excluded]
             status.limitation = lineup.limitation
+            window = status.window
+            if lineup.calibration and not lineup.model and window and not window["accuracy"]:
+                status.limitation = NO_PREDICTIONS
         if memory.attempt and not job and (folder := reader.published_model()):
             status.published_model = str(config.bundle_dir / folder)
         return status

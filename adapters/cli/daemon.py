@@ -28,7 +28,7 @@ def fit(
         try:
             ensure_fitted(settings, store, vitals.stop, force=force)
         except Stopped:
-            raise typer.Abort from None
+            raise typer.Exit(128 + signal.SIGINT) from None
     print_status(settings)
 
 

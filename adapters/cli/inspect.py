@@ -71,6 +71,10 @@ def _facts(status: Status, config: Config) -> Iterator[tuple[str, str]]:
     yield "Windows", f"{status.windows:,} closed, {status.windows_flagged:,} with drift; {filling}"
     if status.window:
         yield "Incident", "Open" if status.incident_open else "None open"
+        versions = status.window["reference_version"], status.window["model_version"]
+        replaced = versions != (status.reference_version, status.model_version)
+        stale = ", before the present reference or model took over" if replaced else ""
+        yield "Latest", f"Window {status.window['seq']}, closed at {status.window['time'][:19]}Z{stale}"
         yield from window_facts(status.window)
-        if status.decision and status.window["accuracy"]:
+        if status.decision and status.window["accuracy"] and not replaced:
             yield decision_fact(status.decision)

@@ -14,11 +14,12 @@ SINGLE_THREADED = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1", "TOKENIZ
 def main() -> None:
     for name, value in SINGLE_THREADED.items():
         os.environ.setdefault(name, value)
-    from adapters.cli.app import app
-
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))  # so that clean-up runs
     logging.basicConfig(format="%(levelname)s %(message)s", level=logging.WARNING)
     logging.getLogger("adapters").setLevel(logging.INFO)
     try:
+        from adapters.cli.app import app
+
         app(prog_name="driftwarden")
     except InputError as error:
         print(f"driftwarden: {error}", file=sys.stderr)

@@ -2,6 +2,7 @@
 
 import json
 import logging
+import tempfile
 from collections.abc import Iterable
 from dataclasses import asdict
 from itertools import islice
@@ -45,7 +46,7 @@ def train(
     target: Annotated[
         Path, typer.Option(metavar="FILE", help="The text to adapt to. Its labels are ignored.")
     ],
-    out: Annotated[Path, typer.Option(metavar="DIR", help="Where the model and training.json go.")],
+    out: Annotated[Path, typer.Option(metavar="DIR", help="Where the model goes, replacing any there.")],
     more_sources: Annotated[
         list[Path] | None, typer.Argument(hidden=True, metavar="")
     ] = None,  # --source *.csv
@@ -68,7 +69,7 @@ def train(
     labelled_target = _validation(validation, options, sources) if validation else []
     try:
         out.mkdir(parents=True, exist_ok=True)
-        (out / "training.json").touch()  # fail now, rather than after training
+        tempfile.TemporaryFile(dir=out).close()  # fail now, rather than after training
     except OSError as error:
         raise InputError(f"--out {out} cannot be written: {error.strerror}") from None
 
@@ -114,7 +115,8 @@ def predict(
 ) -> None:
     """Print one JSON line for each record. A bad record's line has a null prediction, and says why."""
     classifier = read_bundle(model, Model).classifier
-    items = read_file(file, options)
+    unused = {name: None for name, _ in options.fields if name not in ("text", "id")}  # they cannot be wrong
+    items = read_file(file, options.model_copy(update={"fields": options.fields.model_copy(update=unused)}))
     while batch := list(islice(items, _PREDICTED_AT_ONCE)):
         records = [item for item in batch if isinstance(item, Record)]
         lines = iter(classifier.predict(Terms.of_records(records)).lines(records) if records else ())

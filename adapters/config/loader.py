@@ -52,7 +52,12 @@ def load_config(path: Path) -> Config:
         raise InputError(f"{path} cannot be read: {error.strerror}") from None
     except yaml.MarkedYAMLError as error:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
-        raise InputError(f"{path}{line} is not valid YAML: {error.problem}") from None
+        advice = (
+            "; put quotes around a glob that starts with *"
+            if "alias" in f"{error.context} {error.problem}"
+            else ""
+        )
+        raise InputError(f"{path}{line} is not valid YAML: {error.problem}{advice}") from None
     except yaml.reader.ReaderError as error:
         raise InputError(f"{path} must be UTF-8 text: {error.reason} at byte {error.position}") from None
     except RecursionError:

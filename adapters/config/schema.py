@@ -10,7 +10,7 @@ from pydantic import ByteSize, Field, ValidationInfo, field_validator, model_val
 from adapters.config.units import Address, Count, Listen, Seconds
 from adapters.kafka.settings import KafkaConnection, KafkaSourceSettings, TopicName
 from adapters.reading.options import ReadOptions
-from adapters.settings import ConfigPath, Secret, Settings, config_folder
+from adapters.settings import ConfigPath, Secret, Settings, config_folder, home_expanded
 from monitor.archive import REFERENCE
 from monitor.decision.utility import Costs
 from monitor.drift.verdict import MIN_FALSE_ALARM_RATE, MIN_WINDOW
@@ -20,7 +20,9 @@ DEFAULT_EMBEDDING = "sentence-transformers/all-MiniLM-L6-v2"
 STANDARD_INPUT = "-"
 
 
-class Source(Settings):
+class Source(ReadOptions):
+    """A reading setting given here overrides the top level's, for the stream alone."""
+
     files: list[str] | None = Field(default=None, min_length=1)
     kafka: KafkaSourceSettings | None = None
 
@@ -36,7 +38,12 @@ class Source(Settings):
             return files
         if STANDARD_INPUT in files:
             raise ValueError("standard input cannot be mixed with files")
-        return [str(glob.escape(str(config_folder(info))) / Path(pattern).expanduser()) for pattern in files]
+        for pattern in files:
+            if (config_folder(info) / home_expanded(pattern)).is_dir():
+                raise ValueError(
+                    f"names the folder {pattern}; name its files, such as {Path(pattern, '*.jsonl')}"
+                )
+        return [str(glob.escape(str(config_folder(info))) / home_expanded(pattern)) for pattern in files]
 
     @model_validator(mode="after")
     def _exactly_one(self) -> Self:
@@ -125,6 +132,13 @@ class Config(ReadOptions):
     retention: Retention = Retention()
     outputs: Outputs = Outputs()
 
+    @property
+    def stream_options(self) -> ReadOptions:
+        own = self.source.model_fields_set
+        return ReadOptions(
+            **{name: getattr(self.source if name in own else self, name) for name in ReadOptions.model_fields}
+        )
+
     @model_validator(mode="before")
     @classmethod
     def _empty_sections(cls, values: dict[str, Any]) -> dict[str, Any]:
@@ -143,7 +157,7 @@ class Config(ReadOptions):
     @field_validator("embedding")
     @classmethod
     def _folder_or_hub_name(cls, name: str, info: ValidationInfo) -> str:
-        folder = config_folder(info) / Path(name).expanduser()
+        folder = config_folder(info) / home_expanded(name)
         return str(folder) if folder.is_dir() else name
 
     @model_validator(mode="after")

@@ -2,8 +2,6 @@
 
 import logging
 import time
-from dataclasses import replace
-from pathlib import Path
 
 import msgspec
 
@@ -29,25 +27,20 @@ class Stopped(Exception):
 
 
 def ensure_fitted(config: Config, store: Store, stop: Flag, *, force: bool = False) -> Lineup:
-    """A changed reference or embedding starts everything anew. A changed archive recalibrates the model."""
+    """A changed reference or embedding starts a new reference. Any change calibrates the model again."""
     seeds = Seeds.read(config.reference, config.archive, config)
-    seed = seeds.fingerprint(config.embedding)
-    previous = store.lineup()
-    kept = previous if previous and previous.seed == seed and not force else None
+    seed, previous = seeds.fingerprint(config.embedding), store.lineup()
+    lineup = None if force else previous
     try:
         archive = {name: _snapshot(survey, config) for name, survey in seeds.domains.items()}
-        stale = kept is None or kept.archive != archive
-        if (job := store.running_job()) and (stale or job.kind == "fit"):
+        current = lineup is not None and (lineup.seed, lineup.archive) == (seed, archive)
+        if (job := store.running_job()) and (job.kind == "fit" or not current):
             _cancel(job, config, store)
-        if kept is None or stale:
-            lineup = _fit(config, store, stop, kept, seed, archive, seeds.limitation)
+        if lineup is None or not current:
+            lineup = _fit(config, store, stop, lineup, seed, archive, seeds.limitation)
             _put_in_service(config, store, lineup, previous)
-        else:
-            lineup = kept
     except OSError as error:
-        raise InputError(
-            f"{error.filename or config.bundle_dir} cannot be written: {error.strerror}"
-        ) from None
+        raise InputError(f"{error.filename or config.bundle_dir} cannot be used: {error.strerror}") from None
     if lineup.limitation:
         log.warning("%s Only drift is reported.", lineup.limitation)
     for name in lineup.excluded:
@@ -80,21 +73,29 @@ def _fit(
     config: Config,
     store: Store,
     stop: Flag,
-    kept: Lineup | None,
+    previous: Lineup | None,
     seed: str,
     archive: dict[str, str],
     limitation: str | None,
 ) -> Lineup:
-    log.info("the archive changed; recalibrating" if kept else "fitting the reference")
+    kept = previous.reference if previous and previous.seed == seed else None
+    model = previous.model if previous else None
+    if previous:
+        log.info(
+            "the archive changed; calibrating" if kept else "the reference or embedding changed; fitting"
+        )
+    else:
+        log.info("fitting the reference")
     job = store.add_job("fit")
     store.commit()
-    models: dict[str, Path] = {"model": config.bundle_dir / kept.model.folder} if kept and kept.model else {}
     reference = ReferenceSettings(config.window.size, config.drift.false_alarm_rate, config.embedding)
     job_folder(config.bundle_dir, job).write_input(
         Task(FIT_TIMEOUT, None if kept else reference, calibrate=bool(archive)),
         () if kept else accepted(config.reference, config, warn=False),
         {name: config.state_dir / file for name, file in archive.items()},
-        models,
+        {"model": config.bundle_dir / model.folder}
+        if model and (config.bundle_dir / model.folder).exists()
+        else {},
     )
     result = _run_to_the_end(config, job, stop)
     store.end_job(job, "failed" if result.failure else "succeeded")
@@ -102,11 +103,15 @@ def _fit(
         store.commit()
         trim_folders(store, config)
         raise InputError(result.failure)
-    made, excluded = shelve(store, config.bundle_dir, job), tuple(result.excluded)
-    if kept:
-        return replace(kept, calibration=made["calibration"], archive=archive, excluded=excluded)
+    made = shelve(store, config.bundle_dir, job)
     return Lineup(
-        made["reference"], made.get("model"), made.get("calibration"), seed, archive, limitation, excluded
+        reference=kept or made["reference"],
+        model=model if result.kept_model else made.get("model"),
+        calibration=made.get("calibration"),
+        seed=seed,
+        archive=archive,
+        limitation=limitation,
+        excluded=tuple(result.excluded),
     )
 
 
@@ -130,6 +135,9 @@ def _put_in_service(config: Config, store: Store, lineup: Lineup, previous: Line
     if previous and previous.reference != lineup.reference:
         store.emit(bundle_event(lineup.reference, config.bundle_dir, "fitted"))
         store.emit(*store.memory.reference_replaced(lineup.reference.version))
+    if previous and lineup.model and previous.model != lineup.model:
+        reason = "It is trained on the reference file alone, which has changed or was fitted again."
+        store.emit(bundle_event(lineup.model, config.bundle_dir, "promoted", reason=reason))
     _unscore_open_window(store)
     store.commit()
     trim_folders(store, config)

@@ -3,6 +3,7 @@
 import logging
 
 from adapters.sources.base import Batch
+from adapters.status import NO_PREDICTIONS
 from monitor.events import Event
 
 log = logging.getLogger(__name__)
@@ -12,7 +13,8 @@ _QUIET_SECONDS = 60.0  # between two lines of one kind
 
 
 class Logbook:
-    def __init__(self) -> None:
+    def __init__(self, *, expects_accuracy: bool) -> None:
+        self._expects_accuracy = expects_accuracy
         self._quiet_until: dict[str, float] = {}
         self._action = "keep"
         self._streak = 0
@@ -39,6 +41,8 @@ class Logbook:
     def event(self, event: Event, now: float) -> None:
         kind, reason = event["type"], event.get("reason", "")
         if kind == "window":
+            if self._expects_accuracy and not event["accuracy"] and self._may_repeat("no accuracy", now):
+                log.warning("window %d: %s", event["seq"], NO_PREDICTIONS)
             if self._may_repeat(f"window {event['drift']}", now):
                 accuracy = (
                     f", accuracy about {event['accuracy']['estimate']:.0%}" if event["accuracy"] else ""

@@ -36,10 +36,11 @@ class Daemon:
         self._pipeline = Pipeline(config, store, lineup, time.time(), live=not once)
         self._jobs = Jobs(config, store, self._pipeline, live=not once)
         self._outputs = Outputs(config, store)
-        self._logbook = Logbook()
+        self._logbook = Logbook(expects_accuracy=lineup.calibration is not None)
         self._next_trim = 0.0
 
     def run(self, config_path: Path) -> None:
+        accepted_before = self._store.tally.documents
         try:
             while not self._vitals.stop.raised and not self._finished():
                 if self._vitals.reload.raised:
@@ -52,7 +53,9 @@ class Daemon:
             self._vitals.problem = "stopping"
             self._jobs.stop()
             self._outputs.close()
-        if self._once and self._logbook.first_rejection and not self._store.tally.documents:
+        # A few bad lines since the last run are no failure, unless nothing was ever read.
+        suspect = self._logbook.all_rejected if accepted_before else self._logbook.first_rejection
+        if self._once and suspect and self._store.tally.documents == accepted_before:
             raise InputError(f"every record was rejected; {self._logbook.first_rejection}")
 
     def _turn(self) -> None:

@@ -9,7 +9,6 @@ from adapters.daemon.fitting import Stopped, ensure_fitted
 from adapters.daemon.loop import Daemon
 from adapters.daemon.vitals import Vitals
 from adapters.http import serving
-from adapters.reading.options import ReadOptions
 from adapters.sources.opening import open_source, source_kind
 from adapters.store.writer import Store, open_store
 
@@ -34,7 +33,7 @@ def run_daemon(config: Config, config_path: Path, vitals: Vitals, *, once: bool)
 
 def _rewind_if_nothing_was_readable(config: Config, store: Store) -> None:
     """Correcting a field's name should not cost the user the records that the mistake rejected."""
-    options = config.model_dump_json(include=set(ReadOptions.model_fields))
+    options = config.stream_options.model_dump_json()
     if options != store.value("read_options", str):
         if store.tally.rejected and not store.tally.documents:
             log.info("reading the input again, since every record was rejected under other settings")

@@ -39,7 +39,7 @@ class View:
             f"A sentiment model learns from {len(story.reference):,} reviews of {story.reference_name}, then "
             f"reads {', '.join(story.acts)} in turn. The archive holds {', '.join(story.archive)}. An error "
             f"costs 1 and a retrain {RETRAIN_COST}. The daemon never sees the stream's labels: they only "
-            "give the true accuracy below.\n"
+            "give the true accuracy below. Bars run from 50% to 100%.\n"
         )
         print(_HEADER, style="bold", no_wrap=True, overflow="crop")
         self._spinner.start()

@@ -24,7 +24,7 @@ class ReferenceSettings:
 class Task:
     timeout: float
     reference: ReferenceSettings | None = None  # fit one on the documents
-    calibrate: bool = False  # the input's model, or else a first one
+    calibrate: bool = False  # the input's model if it still suits, or else a first one
     training: TrainingSettings | None = None  # retrain, with the documents as the target
 
 
@@ -32,6 +32,7 @@ class Task:
 class Result:
     failure: str | None = None
     excluded: list[str] = field(default_factory=list)
+    kept_model: bool = False  # the input's
     passed: bool = False  # the gate
     reason: str = ""
     pulls: dict[str, int] = field(default_factory=dict)

@@ -34,10 +34,10 @@ def work(folder: JobFolder) -> tuple[Result, list[Reference | Model | Calibratio
         reference = Reference.fit([record.text for record in documents], table)
         made.append(with_thresholds(reference, wanted.window_size, wanted.false_alarm_rate))
     if task.calibrate:
-        watched = watch(domains, model)
-        result = Result(excluded=watched.excluded)
+        watched = watch(domains, model, new_reference=task.reference is not None)
+        result = Result(excluded=watched.excluded, kept_model=model is not None and watched.model is model)
         made.append(watched.calibration)
-        if watched.model and model is None:
+        if watched.model and not result.kept_model:
             made.append(watched.model)
     if task.training:
         retrained = retrain(domains, documents, model, task.training)

@@ -56,8 +56,8 @@ def bare_cr() -> Refusal:
 
 
 def undecodable(encoding: str) -> Refusal:
+    others = " or ".join([name for name in ("cp1252", "utf-16", "mac_roman") if name != encoding][:2])
     return Refusal(
         "bad_encoding",
-        f"the text is not valid {encoding}; set `encoding` to the one it was saved in, "
-        "such as cp1252 or utf-16",
+        f"the text is not valid {encoding}; set `encoding` to the one it was saved in, such as {others}",
     )

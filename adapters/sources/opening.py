@@ -15,7 +15,7 @@ def open_source(config: Config, positions: Positions, *, once: bool) -> Source:
     if config.source.kafka:
         from adapters.sources.kafka import KafkaSource
 
-        return KafkaSource(config.source.kafka, config, positions, once=once)
+        return KafkaSource(config.source.kafka, config.stream_options, positions, once=once)
     if config.source.files == [STANDARD_INPUT]:
-        return StdinSource(config, once=once)
-    return FileSource(config.source.files or [], config, positions, once=once)
+        return StdinSource(config.stream_options, once=once)
+    return FileSource(config.source.files or [], config.stream_options, positions, once=once)

@@ -45,6 +45,7 @@ class Ledger:
 
     recoverable: float = 0.0
     unrecoverable: float = 0.0
+    wants_labels: bool = False
     futile: Attempt | None = None  # the last job, if the gate rejected it
 
     def decide(self, harm: Harm, documents: int, costs: Costs) -> Decision:
@@ -56,6 +57,10 @@ class Ledger:
         self.recoverable = max(self.recoverable + gain * documents, 0.0)
         # Capped, or a loss long past would make one noisy window ask for labels.
         self.unrecoverable = min(max(self.unrecoverable + beyond_repair * documents, 0.0), 2 * break_even + 1)
+        # Once labels are wanted, a window that is only a little better does not withdraw the request.
+        pressing = beyond_repair > max(gain, break_even / costs.horizon)
+        lingering = self.wants_labels and harm.baseline - harm.accuracy.estimate > 2 * max(gain, 0.005)
+        self.wants_labels = self.unrecoverable > break_even and (pressing or lingering)
 
         saving = costs.error_cost * gain * costs.horizon
         missed = costs.error_cost * self.recoverable
@@ -68,7 +73,7 @@ class Ledger:
         if saving > costs.retrain_cost and missed > costs.retrain_cost:
             action = "retrain"
             why = f"{outlook}. Waiting has already cost {_money(missed)}, and a retrain costs {cost}."
-        elif beyond_repair > max(gain, break_even / costs.horizon) and self.unrecoverable > break_even:
+        elif self.wants_labels:
             action = "label"
             why = f"{_no_help(tried, gain)} Label some recent documents and add them to the archive."
         elif saving > costs.retrain_cost:

@@ -1,5 +1,6 @@
 """What normal input looks like, and how a batch of text is measured against it."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -19,6 +20,7 @@ MAX_DOCUMENTS = 12_000  # a larger reference is sampled, which bounds memory and
 MAX_TOPIC_DOCUMENTS = 5000
 MIN_SHARED_WORDS = 10
 HELD_OUT_SHARE = 0.3
+MAX_ACCIDENTAL_COPIES = 4
 VOCABULARY_WORDS = 20_000
 SHARED_BY = 3  # documents that must use a word for it to be known
 
@@ -32,6 +34,7 @@ class Sample:
     word_indices: np.ndarray
     row_starts: np.ndarray
     surprise: np.ndarray  # only of those that the topics never saw
+    independent: float  # how many independent documents they are worth
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,8 +54,10 @@ class Reference:
 
     @classmethod
     def fit(cls, texts: Sequence[str], table: EmbeddingTable, seed: int = 0) -> "Reference":
-        if len(texts) < MIN_DOCUMENTS:
-            raise InputError(f"a reference needs {MIN_DOCUMENTS} documents, and there are {len(texts)}")
+        if (distinct := len(set(texts))) < MIN_DOCUMENTS:
+            raise InputError(
+                f"a reference needs {MIN_DOCUMENTS} distinct documents, and there are {distinct}"
+            )
         rng = np.random.default_rng(seed)
         texts = [texts[index] for index in rng.permutation(len(texts))[:MAX_DOCUMENTS]]
         words = split_words(texts)
@@ -62,15 +67,20 @@ class Reference:
                 f"the reference's documents share only {len(vocabulary.words)} words, too few to find "
                 "topics in; check that `fields.text` names the field that holds the text"
             )
-        cut = max(round(len(texts) * HELD_OUT_SHARE), len(texts) - MAX_TOPIC_DOCUMENTS)
-        surprise = Surprise.fit(texts[cut:], texts[:cut], seed)
+        # The least repeated texts are held out, with every copy, so that the topics have seen none of them.
+        copies = Counter(texts)
+        cut = max(round(len(copies) * HELD_OUT_SHARE), len(copies) - MAX_TOPIC_DOCUMENTS)
+        held_out = dict.fromkeys(sorted(copies, key=copies.__getitem__)[:cut])
+        surprise = Surprise.fit([text for text in texts if text not in held_out], list(held_out), seed)
 
         indices = vocabulary.indices(words)
         # Leave each document out of its own words' frequency, as any later document is.
         vectors = Embedder(table).document_vectors(words, _idf(vocabulary, own=1)[indices])
         counts = words.by_document(words.counts.data, indices, vocabulary.unknown + 1).tocsr()
-        held_out_surprise = surprise.scores(split_words(texts[:cut]))
-        sample = Sample(vectors, counts.data, counts.indices, counts.indptr, held_out_surprise)
+        held_out_surprise = surprise.scores(split_words(list(held_out)))
+        sample = Sample(
+            vectors, counts.data, counts.indices, counts.indptr, held_out_surprise, _independent(copies)
+        )
         return cls(vocabulary, table, GaussianKernel.fit(vectors, rng), surprise, sample)
 
     def summarise(self, words: Words, blocks: Sequence[slice]) -> list[TextSummary]:
@@ -105,6 +115,13 @@ class Reference:
     @cached_property
     def _word_weights(self) -> np.ndarray:
         return _idf(self.vocabulary, own=0)
+
+
+def _independent(copies: Counter[str]) -> float:
+    """A few copies of a text may be overlapping exports, and add nothing. Many more are real traffic."""
+    counts = np.array(list(copies.values()))
+    most = max(MAX_ACCIDENTAL_COPIES, float(np.median(counts)))
+    return float(counts.sum() ** 2 / (counts @ np.minimum(counts, most)))
 
 
 def _idf(vocabulary: Vocabulary, own: int) -> np.ndarray:

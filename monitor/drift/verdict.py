@@ -116,9 +116,9 @@ class Detector:
             return np.array([rng.multinomial(count, chances) @ sample.surprise / count for _ in range(draws)])
 
         # Sampling variance goes with the sum of the two sides' reciprocal sizes.
-        variance_ratio = (1 / size + 1 / whole.count) / (1 / part_size + 1 / (whole.count - part_size))
+        variance_ratio = (1 / size + 1 / sample.independent) / (1 / part_size + 1 / (whole.count - part_size))
         # The splits all share the reference's own estimate of that variance, so add its uncertainty.
-        doubt = rng.lognormal(sigma=max(MIN_VARIANCE_DOUBT, whole.count**-0.5), size=(draws, 1))
+        doubt = rng.lognormal(sigma=max(MIN_VARIANCE_DOUBT, sample.independent**-0.5), size=(draws, 1))
         splits = np.array([split() for _ in range(draws)]) * (variance_ratio * doubt) ** _VARIANCE_POWERS
         surprise = mean_surprise(size) - mean_surprise(len(sample.surprise))
         return NullDraws(size, np.column_stack([surprise, splits]))

@@ -97,7 +97,7 @@ def calibrate(archive: Archive, judge: Judge, trial: Trial) -> Calibration:
         judge=judge,
         confidence=confidence_map,
         baseline=baseline,
-        baseline_documents=int(anchor.sum()),
+        baseline_documents=len(np.unique(archive.lots[anchor])),
         baseline_signals=baseline_signals,
         signal_weights=weights,
         weights_without_confidence=_NO_CONFIDENCE_WEIGHTS if has_confidence else weights,

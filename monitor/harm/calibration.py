@@ -11,6 +11,7 @@ from monitor.harm.signals import Signals, class_indices, dissent
 from monitor.text.features import Terms
 
 Z_90 = 1.645
+BACKING_SLACK = 0.05
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,11 +93,14 @@ class Calibration:
         documents = window.signals.documents
         unstated = window.signals.unstated / documents
         weights = (1 - unstated) * self.signal_weights + unstated * self.weights_without_confidence
-        change = float((window.signals.means() - self.baseline_signals) @ weights)
+        means = window.signals.means()
+        # The judge's mean probability for the model's answers bounds the estimate, whatever the model claims.
+        backing, usual_backing = means[1] + means[2], self.baseline_signals[1] + self.baseline_signals[2]
+        ceiling = min(self.baseline + backing - usual_backing + BACKING_SLACK, 1.0)
         # Unfamiliar text brings a model down to guessing. It does worse only if the judge says it is wrong.
-        backing = (window.signals.judge_confidence - window.signals.dissent) / documents
         floor = min(1 / len(self.judge.classifier.classes), backing, self.baseline)
-        estimate = min(max(self.baseline + change, floor), 1.0)
+        estimate = float(max(min(self.baseline + (means - self.baseline_signals) @ weights, ceiling), floor))
+        change = estimate - self.baseline
         lasting = self.baseline * (1 - self.baseline) / self.baseline_documents + self.error_floor**2
         variance = lasting + estimate * (1 - estimate) / documents + (self.error_slope * change) ** 2
         margin = Z_90 * variance**0.5

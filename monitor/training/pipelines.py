@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 Domains = Mapping[str, Sequence[Record]]
 
 MAX_TARGET_DOCUMENTS = 20_000
+MAX_FIRST_MODEL_LEAD = 0.08  # a retrained model gives up a little on the reference; more means another task
 _VALIDATION = ".validation"  # no source's name has a dot
 
 
@@ -48,17 +49,29 @@ def _screened(domains: Domains) -> tuple[Archive, list[str]]:
     return archive, excluded
 
 
-def watch(domains: Domains, model: Model | None = None) -> Calibrated:
-    """Calibrate the model that made the reference's predictions, or else `model`, or else a new one."""
+def watch(domains: Domains, model: Model | None = None, *, new_reference: bool = False) -> Calibrated:
+    """Calibrate the model that made the reference's predictions, or else a built-in one.
+
+    That is `model`, unless there is none or a new reference does not suit it. Then a first model is trained.
+    """
     archive, excluded = _screened(domains)
     if any(record.prediction is not None for record in domains[REFERENCE]):
-        model, trial = None, Trial.from_records(archive)
-    elif model is None or model.trained_on == [REFERENCE]:
-        model = model or Model(fit_classifier(archive, archive.rows_of(REFERENCE)), [REFERENCE])
-        trial = Trial.cross_validated(archive)
-    else:
-        trial = Trial.of(model.classifier, archive, model.trained_on)
-    return Calibrated(model, calibrate(archive, fit_judge(archive), trial), excluded)
+        return Calibrated(None, calibrate(archive, fit_judge(archive), Trial.from_records(archive)), excluded)
+    reference = archive.rows_of(REFERENCE)
+    first, trial = Model(fit_classifier(archive, reference), [REFERENCE]), Trial.cross_validated(archive)
+    if model and model.trained_on != [REFERENCE]:
+        retrained = Trial.of(model.classifier, archive, model.trained_on)
+        new, old = (
+            archive.is_right(each.predictions.labels)[reference & archive.held_out]
+            for each in (trial, retrained)
+        )
+        if new_reference and new.mean() - old.mean() > MAX_FIRST_MODEL_LEAD:
+            model = None
+        else:
+            trial = retrained
+    elif new_reference:
+        model = None  # it learned from the old reference alone
+    return Calibrated(model or first, calibrate(archive, fit_judge(archive), trial), excluded)
 
 
 def retrain(

@@ -54,18 +54,20 @@ def test_the_example_config_runs_the_whole_loop(workspace):
     [
         ({"reference": "absent.jsonl"}, "absent.jsonl: no such file"),
         ({"reference": "tiny.jsonl"}, "too small: it has 40 distinct documents"),
+        ({"reference": "misspelt.jsonl"}, "no prediction in"),
         ({"archive": {"a": "stream.jsonl"}}, "has 0 labelled records"),
         ({"archive": {"a": "stars.jsonl"}}, "shares no class with reference"),
         ({"source": {"files": ["absent/*.jsonl"]}}, "no file matches"),
         ({"embedding": "."}, "lacks tokenizer.json and model.safetensors"),
         ({"state_dir": "stream.jsonl"}, "`state_dir`"),
-        ({"bundle_dir": "stream.jsonl"}, "cannot be written"),
+        ({"bundle_dir": "stream.jsonl"}, "cannot be used: Not a directory"),
     ],
 )
 def test_a_wrong_setup_is_one_message_and_status_2(workspace, settings, cause):
     workspace.write_reviews()
     workspace.write("tiny.jsonl", reviews("novels", 40, seed=0) * 5)
     workspace.write("stars.jsonl", [Record(f"review {n}", label=str(n % 5)) for n in range(50)])
+    workspace.write("misspelt.jsonl", [Record(f"a {n}", label="0", prediction="LABEL_0") for n in range(100)])
     workspace.configure(**settings)
     assert cause in workspace.refusal("run", "--once")
 

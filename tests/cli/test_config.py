@@ -79,6 +79,8 @@ def test_names_stay_text(load):
         (LEAST + "outputs: {events: {file: s.jsonl}}", "outputs.events is also an input"),
         (LEAST + "outputs: {events: {topic: t}}", "needs a `kafka` section"),
         (LEAST + "x: !!python/object/apply:os.getcwd []", "is not valid YAML"),
+        ("reference: r.jsonl\nsource: {files: [*.jsonl]}", "put quotes around a glob"),
+        ("reference: r.jsonl\nsource: {files: [..]}", "names the folder ..; name its files"),
         ("reference: r.jsonl\nsource: {}", "`source` needs either `files` or `kafka`"),
         ((LEAST + "# café").encode("cp1252"), "must be UTF-8"),
         ("[" * 100_000, "nested too deeply"),

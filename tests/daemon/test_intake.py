@@ -43,12 +43,13 @@ def test_a_wrong_field_name_is_loud_and_costs_no_record(fitted):
     message = fitted.refusal("run", "--once")
     assert all(part in message for part in ("every record was rejected", "body", "stars", "fields.text"))
 
-    reference = fitted.folder / "reference.jsonl"
-    for path in (reference, fitted.folder / "phones.jsonl"):
-        path.write_text(path.read_text().replace('{"text":', '{"body":'))
-    fitted.configure(fields={"text": "body"})
+    fitted.configure(source={"files": ["stream.jsonl"], "fields": {"text": "body"}})
     fitted.run("run", "--once")
     assert (fitted.status().documents, fitted.status().rejected) == (120, 0)
+    fitted.append(traffic("novels", 1))
+    fitted.run("run", "--once")
+    fitted.append(traffic("novels", 100))
+    assert "every record was rejected" in fitted.refusal("run", "--once")
 
 
 def test_a_stream_that_turns_all_bad_fails_readiness_until_it_mends(fitted):

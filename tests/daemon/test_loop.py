@@ -183,3 +183,7 @@ def test_an_outside_model_gets_a_published_successor_only_when_a_launcher_is_set
     status = fitted.status()
     assert (published["state"], published["path"]) == ("published", status.published_model)
     assert (status.model, status.incident_open, status.jobs["started"]) == (None, True, 1)
+
+    fitted.append(traffic("cameras", 100, seed=9))
+    assert "your model's `prediction`" in fitted.run("run", "--once").stderr
+    assert "your model's `prediction`" in fitted.status().limitation

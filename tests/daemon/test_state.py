@@ -91,6 +91,22 @@ def test_a_changed_reference_is_never_mixed_with_the_old_one(fitted):
     assert fitted.query("SELECT model_version, count(*) FROM documents GROUP BY 1") == [(1, 2400), (2, 1200)]
 
 
+def test_a_retrained_model_outlives_an_edit_of_the_reference_but_not_a_new_task(fitted):
+    fitted.append(traffic("cameras", 200))
+    fitted.run("run", "--once")
+    edited = reviews("novels", 510, seed=0)
+    fitted.write("reference.jsonl", edited)
+    fitted.run("fit")
+    assert (fitted.status().reference_version, fitted.status().model_version) == (2, 2)
+    fitted.write("reference.jsonl", [Record(r.text, label=str("plot" in r.text)) for r in edited])
+    fitted.configure(archive={})
+    fitted.run("fit")
+    assert [(event["version"], event["state"]) for event in fitted.events("model")] == [
+        (2, "promoted"),
+        (3, "promoted"),
+    ]
+
+
 def test_a_changed_embedding_starts_a_new_reference(fitted, embedding):
     moved = shutil.copytree(embedding, fitted.folder / "vectors")
     fitted.configure(embedding="vectors")

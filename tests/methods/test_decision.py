@@ -45,7 +45,7 @@ def test_a_gain_pays_even_with_no_loss():
 
 
 def test_a_loss_that_the_archive_cannot_repair_asks_for_labels_until_it_passes():
-    assert actions([harm(0.6)] * 2 + [harm(0.85)]) == ["keep", "label", "keep"]
+    assert actions([harm(0.6), harm(0.6), harm(0.82), harm(0.85)]) == ["keep", "label", "label", "keep"]
 
 
 def test_a_small_gain_does_not_hide_a_large_loss():

@@ -108,6 +108,12 @@ def test_an_outside_model_is_judged_by_its_recorded_predictions(domains, with_co
         assert harm.accuracy.low < truth < harm.accuracy.high
         assert harm.accuracy.basis.startswith("recorded predictions")
     assert harm.gain > 0.1
+    stuck = [
+        Record(r.text, label=r.label, prediction="positive", confidence=0.99)
+        for r in reviews("novels", 500, 1)
+    ]
+    harm, truth = assess(watched, stuck)
+    assert harm.accuracy.low < truth < harm.accuracy.high < harm.baseline
     without = [
         msgspec.structs.replace(record, confidence=None) for record in recorded(reviews("cameras", 1000, 1))
     ]

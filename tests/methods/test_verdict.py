@@ -55,6 +55,14 @@ def test_real_reviews_stay_quiet_and_a_fifth_of_intruders_is_caught(table, fdu):
     assert flagged(50, windows=20) >= 0.9
 
 
+@pytest.mark.parametrize("copies", [2, 5])
+def test_repeated_rows_in_the_reference_cause_no_drift(table, kitchen, copies):
+    reference = Reference.fit(kitchen[:500] * copies, table)
+    detector = Detector(reference, 0.01)
+    windows = (kitchen[start : start + 200] for start in range(500, 1500, 200))
+    assert not any(detector.judge(summary_of(reference, texts)).drift for texts in windows)
+
+
 def test_drift_has_a_p_value_above_zero_and_names_its_words(novels_reference, detector):
     window = summary(novels_reference, "cameras", 200)
     verdict = detector.judge(window)
