@@ -80,12 +80,9 @@ def _fit(
 ) -> Lineup:
     kept = previous.reference if previous and previous.seed == seed else None
     model = previous.model if previous else None
-    if previous:
-        log.info(
-            "the archive changed; calibrating" if kept else "the reference or embedding changed; fitting"
-        )
-    else:
-        log.info("fitting the reference")
+    models = {model.kind: config.bundle_dir / model.folder} if model else {}
+    cause = "the archive changed" if kept else "the reference or embedding changed"
+    log.info("fitting, since %s", cause if previous else "a first reference is needed")
     job = store.add_job("fit")
     store.commit()
     reference = ReferenceSettings(config.window.size, config.drift.false_alarm_rate, config.embedding)
@@ -93,9 +90,7 @@ def _fit(
         Task(FIT_TIMEOUT, None if kept else reference, calibrate=bool(archive)),
         () if kept else accepted(config.reference, config, warn=False),
         {name: config.state_dir / file for name, file in archive.items()},
-        {"model": config.bundle_dir / model.folder}
-        if model and (config.bundle_dir / model.folder).exists()
-        else {},
+        models,
     )
     result = _run_to_the_end(config, job, stop)
     store.end_job(job, "failed" if result.failure else "succeeded")

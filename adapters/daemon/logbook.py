@@ -53,9 +53,9 @@ class Logbook:
                 log.info("decision at window %d: %s. %s", event["seq"], event["action"], reason)
             self._action = event["action"]
         else:
-            name = event.get("id") or event.get("version") or ("seq" in event and f"at window {event['seq']}")
+            subject = f"{kind} {event.get('id') or event.get('version') or ''}".strip()
             level = logging.WARNING if event["state"] in ("failed", "opened") else logging.INFO
-            log.log(level, "%s", f"{kind} {name or 'refit'} {event['state']}{': ' if reason else ''}{reason}")
+            log.log(level, "%s %s%s", subject, event["state"], f": {reason}" if reason else "")
 
     def _may_repeat(self, kind: str, now: float) -> bool:
         if now < self._quiet_until.get(kind, 0):

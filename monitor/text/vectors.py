@@ -3,7 +3,6 @@
 import hashlib
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import chain
 
 import numpy as np
 from scipy import sparse
@@ -44,31 +43,29 @@ class EmbeddingTable:
 
     def word_vectors(self, words: list[str]) -> np.ndarray:
         """The mean of each word's pieces, or a fixed random vector where the table has none."""
-        encodings = self._splitter.encode_batch_fast(words, add_special_tokens=False)
-        pieces = [encoding.ids or [0] for encoding in encodings]
-        lengths = np.fromiter(map(len, pieces), np.int32, len(pieces))
-        rows = self.pieces[list(chain.from_iterable(pieces))].astype(np.float32)
-        shares = np.repeat(1 / lengths, lengths).astype(np.float32)
-        starts = np.concatenate([[0], np.cumsum(lengths)])
-        vectors: np.ndarray = sparse.csr_array((shares, np.arange(len(rows)), starts)) @ rows
-        for row, (word, ids) in enumerate(zip(words, pieces, strict=True)):
-            if ids == [0] or self.unknown_piece in ids:
-                bits = np.unpackbits(np.frombuffer(hashlib.shake_128(word.encode()).digest(16), np.uint8))
-                vectors[row] = 2.0 * bits[: self.dimensions] - 1
+        encoding = self._splitter.encode(words, is_pretokenized=True, add_special_tokens=False)
+        pieces, owners = np.array(encoding.ids, np.intp), np.array(encoding.word_ids, np.intp)
+        lengths = np.bincount(owners, minlength=len(words))
+        shares = (1 / lengths[owners]).astype(np.float32)
+        means = sparse.coo_array((shares, (owners, np.arange(len(pieces)))), (len(words), len(pieces)))
+        vectors: np.ndarray = means.tocsr() @ self.pieces[pieces].astype(np.float32)
+        for row in {*np.flatnonzero(lengths == 0), *owners[pieces == self.unknown_piece]}:
+            bits = np.unpackbits(np.frombuffer(hashlib.shake_128(words[row].encode()).digest(16), np.uint8))
+            vectors[row] = 2.0 * bits[: self.dimensions] - 1
         return vectors
 
 
 class Embedder:
     """Makes document vectors, running the tokenizer once for each new word rather than each document."""
 
-    _hashes: np.ndarray  # sorted
-    _slots: np.ndarray  # for each hash, its row in _vectors
-    _vectors: np.ndarray
-
     def __init__(self, table: EmbeddingTable, capacity: int = CACHED_WORDS) -> None:
         self._table = table
-        self._capacity = capacity
-        self._forget(room_for=0)
+        self._hashes = np.array([1 << HASH_BITS])  # sorted; the last is no word's, so every search ends
+        self._slots = np.zeros(1, np.int32)  # for each hash, its row in the next two
+        self._vectors = np.zeros((capacity, table.dimensions), np.float32)
+        self._last_reused = np.zeros(capacity, np.int64)  # as a batch's number, or 0 for a word seen once
+        self._free = np.arange(1, capacity, dtype=np.int32)
+        self._batches = 0
 
     def document_vectors(self, words: Words, weights: np.ndarray) -> np.ndarray:
         """The weighted sum of each document's distinct words, scaled to unit length."""
@@ -79,22 +76,32 @@ class Embedder:
         return vectors
 
     def _slots_of(self, words: Words) -> np.ndarray:
+        self._batches += 1
         places = np.searchsorted(self._hashes, words.hashes)
-        new = np.flatnonzero(self._hashes.take(places) != words.hashes)
-        if len(self._hashes) + len(new) > len(self._vectors):
-            self._forget(room_for=len(words.hashes))  # the common words are back after one batch
-            return self._slots_of(words)
         slots: np.ndarray = self._slots.take(places)
-        if len(new):
-            slots[new] = np.arange(len(new)) + len(self._hashes)
+        cached = self._hashes.take(places) == words.hashes
+        self._last_reused[slots[cached]] = self._batches
+        if len(new := np.flatnonzero(~cached)):
+            if len(new) > len(self._free):
+                self._make_room(len(new))
+            slots[new], self._free = self._free[: len(new)], self._free[len(new) :]
+            self._last_reused[slots[new]] = 0
             for start in range(0, len(new), _TOKENISED_AT_ONCE):
                 part = new[start : start + _TOKENISED_AT_ONCE]
                 self._vectors[slots[part]] = self._table.word_vectors(words.spelled(part))
-            self._hashes = np.insert(self._hashes, places[new], words.hashes[new])
-            self._slots = np.insert(self._slots, places[new], slots[new])
+            before = np.searchsorted(self._hashes, words.hashes[new])
+            self._hashes = np.insert(self._hashes, before, words.hashes[new])
+            self._slots = np.insert(self._slots, before, slots[new])
         return slots
 
-    def _forget(self, room_for: int) -> None:
-        """Leaves one entry, larger than any hash, at which every search can end."""
-        self._hashes, self._slots = np.array([1 << HASH_BITS]), np.zeros(1, np.int32)
-        self._vectors = np.zeros((max(self._capacity, room_for + 1), self._table.dimensions), np.float32)
+    def _make_room(self, needed: int) -> None:
+        """Forget half of the words, those seen once first, so that endless ids do not push out real words."""
+        last_reused = self._last_reused[self._slots[:-1]]
+        stalest = np.argsort(last_reused, kind="stable")[: max(needed, len(last_reused) // 2)]
+        stalest = stalest[last_reused[stalest] < self._batches]
+        self._free = np.concatenate([self._free, self._slots[stalest]])
+        self._hashes, self._slots = np.delete(self._hashes, stalest), np.delete(self._slots, stalest)
+        if (lacking := needed - len(self._free)) > 0:  # one batch has more words than the cache holds
+            self._free = np.concatenate([self._free, len(self._vectors) + np.arange(lacking, dtype=np.int32)])
+            self._vectors = np.pad(self._vectors, ((0, lacking), (0, 0)))
+            self._last_reused = np.pad(self._last_reused, (0, lacking))

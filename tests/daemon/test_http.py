@@ -4,6 +4,7 @@ import re
 import socket
 from pathlib import Path
 
+from monitor.records import Record
 from tests.workspace import traffic
 
 DOCS = Path(__file__).parents[2] / "docs"
@@ -38,6 +39,17 @@ def test_metrics_appear_once_known_and_survive_a_restart(fitted):
     exported = {name.partition("/")[0] for name in metrics if not name.startswith("process_")}
     documented = set(re.findall(r"^\| `(\w+)", (DOCS / "metrics.md").read_text("utf-8"), re.MULTILINE))
     assert exported | {"source_lag_records"} == documented
+
+
+def test_values_from_records_never_become_series(fitted):
+    daemon = fitted.start().ready()
+    fitted.append(traffic("novels", 100))
+    fitted.wait_for(windows=1)
+    series = set(daemon.metrics())
+    fitted.append(Record(f"plot {n}", label=f"class {n}", segment=f"s{n}", model=f"m{n}") for n in range(100))
+    fitted.wait_for(windows=2)
+    assert set(daemon.metrics()) == series
+    assert len(fitted.status().window["new_classes"]) == 10
 
 
 def test_status_is_for_this_machine_alone_unless_there_is_a_token(fitted, monkeypatch):

@@ -36,6 +36,14 @@ def test_a_window_far_larger_than_the_reference_is_not_drift(novels_reference, d
     assert not detector.judge(summary(novels_reference, "novels", 10_000)).drift
 
 
+def test_a_trivial_difference_in_very_large_windows_opens_no_incident(novels_reference):
+    detector, incident = Detector(novels_reference, 0.01), Incident()
+    for seed in range(1, 5):
+        records = reviews("novels", 10_000, seed) + reviews("films", 10, seed)
+        verdict = detector.judge(summary_of(novels_reference, [record.text for record in records]))
+        assert incident.update(verdict) is None
+
+
 def test_real_reviews_stay_quiet_and_a_fifth_of_intruders_is_caught(table, fdu):
     domains = ("apparel", "baby", "electronics", "kitchen_housewares", "toys_games")
     pool = list(dict.fromkeys(record.text for name in domains for record in fdu(name)))
