@@ -27,17 +27,17 @@ T = TypeVar("T")
 def pack(value: object) -> tuple[Any, bytes]:
     """Nested dataclasses as JSON values, with each array moved to safetensors under its dotted path."""
     tensors: dict[str, np.ndarray] = {}
+    return _plain(value, "", tensors), safetensors.numpy.save(tensors)
 
-    def plain(part: object, path: str) -> object:
-        if isinstance(part, np.ndarray):
-            tensors[path] = np.ascontiguousarray(part)
-            return {"tensor": path}
-        if dataclasses.is_dataclass(part):
-            names = (field.name for field in dataclasses.fields(part))
-            return {name: plain(getattr(part, name), f"{path}.{name}".lstrip(".")) for name in names}
-        return part
 
-    return plain(value, ""), safetensors.numpy.save(tensors)
+def _plain(part: object, path: str, tensors: dict[str, np.ndarray]) -> object:
+    if isinstance(part, np.ndarray):
+        tensors[path] = np.ascontiguousarray(part)
+        return {"tensor": path}
+    if dataclasses.is_dataclass(part):
+        names = (field.name for field in dataclasses.fields(part))
+        return {name: _plain(getattr(part, name), f"{path}.{name}".lstrip("."), tensors) for name in names}
+    return part
 
 
 def unpack(kind: type[T], content: Any, tensors: bytes) -> T:

@@ -1,6 +1,5 @@
 """`fit` and `run`: the commands that hold the state's lock."""
 
-import gc
 import logging
 import signal
 from typing import Annotated
@@ -45,7 +44,6 @@ def run(
         handler.setFormatter(
             logging.Formatter("%(asctime)s %(levelname)s %(message)s", "%Y-%m-%dT%H:%M:%S%z")
         )
-    gc.set_threshold(20_000)  # a batch makes thousands of short-lived objects, and no cycles
     vitals = _listening_for_signals()
     run_daemon(load_config(config), config, vitals, once=once)
 

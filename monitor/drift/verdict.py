@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import dataclass, replace
-from functools import lru_cache
 
 import numpy as np
 from scipy import sparse
@@ -15,6 +14,7 @@ STATISTICS = ("surprise", "kl", *DISTANCES, "mixture")
 MIN_WINDOW = 20
 MIN_FALSE_ALARM_RATE = 0.001
 MAX_DRAWN_DOCUMENTS = 1000
+MAX_CACHED_NULLS = 1000
 MIN_VARIANCE_DOUBT = 0.04  # CORAL varies so little that a few repeated documents would otherwise trip it
 KL_DOCUMENTS = 20  # words in fewer reference documents share one count: their own is too noisy
 
@@ -75,7 +75,7 @@ class Detector:
         self._counts = sparse.csr_array(cells, (len(sample.vectors), self._kl_words + 1), copy=True)
         self._total_counts = self._counts.sum(axis=0, dtype=np.float64)
         self._draws = max(1000, math.ceil(5 / false_alarm_rate))
-        self._null = lru_cache(maxsize=1024)(lambda size: Null(self.draw_null(size).statistics))
+        self._nulls: dict[int, Null] = {}  # by window size
 
     def judge(self, window: TextSummary) -> Verdict:
         counts = np.bincount(self._kl_columns, window.word_counts)
@@ -85,6 +85,13 @@ class Detector:
             *distances(self._reference.moments, window.moments),
         ]
         return self._null(window.documents).verdict(np.array(measured), self._false_alarm_rate)
+
+    def _null(self, size: int) -> Null:
+        if size not in self._nulls:
+            if len(self._nulls) >= MAX_CACHED_NULLS:
+                self._nulls.clear()
+            self._nulls[size] = Null(self.draw_null(size).statistics)
+        return self._nulls[size]
 
     def _kl_floor(self, size: int) -> float:
         """The share that one use of a word has in the smaller of a window and the reference."""
