@@ -15,6 +15,7 @@ from adapters.sources.kafka.resuming import resume
 
 SURVEY_SECONDS = 0.5
 POLL_MS = 50
+REFILL_SECONDS = 0.1
 DRY_SECONDS = 15.0
 CLOCK_SKEW_SECONDS = 60
 FETCH_BYTES = 4 << 20  # shared among the partitions
@@ -59,6 +60,10 @@ class Intake:
     def take(self, limit: int, seconds: float) -> Taken:
         """Waits up to `seconds` if there is nothing to hand over."""
         with self._changed:
+            # Refill now rather than while the caller works: two busy threads cost more CPU than taking turns.
+            if self._hungry():
+                self._changed.notify_all()
+                self._changed.wait_for(lambda: not self._hungry(), min(seconds, REFILL_SECONDS))
             entries = take(self._lanes.values(), limit)
             if not entries and not self._moved():
                 self._changed.wait(seconds)
@@ -66,8 +71,6 @@ class Intake:
             taken = Taken(entries, self._moved(), self._lost)
             self._reported |= taken.positions
             self._lost = 0
-            if self._hungry():
-                self._changed.notify_all()
             return taken
 
     def lag(self) -> int | None:
