@@ -8,7 +8,6 @@ with Broker(folder) as broker:
 
 import json
 import socket
-import time
 import uuid
 from contextlib import ExitStack, closing
 
@@ -17,6 +16,7 @@ from kafka.errors import RetriableError
 
 from tests.kafka.certificates import make_certificates
 from tests.kafka.runtimes import BrokerUnavailable, find_runtime
+from tests.workspace import wait_until
 
 __all__ = ["PASSWORD", "USERNAME", "Broker", "BrokerUnavailable", "free_ports", "wait_until"]
 
@@ -35,15 +35,6 @@ def free_ports(count):
     with ExitStack() as stack:
         sockets = [stack.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in range(count)]
         return [each.getsockname()[1] for each in sockets]
-
-
-def wait_until(condition, seconds=60):
-    """The condition's first true value. The deadline only keeps a failure from hanging."""
-    deadline = time.monotonic() + seconds
-    while not (value := condition()):
-        assert time.monotonic() < deadline, "the condition never came true"
-        time.sleep(0.05)
-    return value
 
 
 class Broker:

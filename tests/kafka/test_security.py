@@ -11,8 +11,9 @@ from adapters.kafka.connection import check_topics
 from adapters.kafka.settings import KafkaConnection
 from adapters.kafka.sink import KafkaSink
 from monitor.errors import InputError
-from tests.kafka.broker import PASSWORD, USERNAME, wait_until
+from tests.kafka.broker import PASSWORD, USERNAME
 from tests.kafka.reading import Reading
+from tests.workspace import wait_until
 
 SECRET = {"env": "KAFKA_TEST_PASSWORD"}
 MISMATCH = "the tls and sasl settings match"

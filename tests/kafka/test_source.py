@@ -12,8 +12,8 @@ from adapters.kafka.sink import KafkaSink
 from adapters.reading.options import Fields, ReadOptions
 from adapters.sources.base import Health
 from adapters.sources.kafka import intake
-from tests.kafka.broker import wait_until
 from tests.kafka.reading import Reading, documents, texts
+from tests.workspace import wait_until
 
 EPOCH_MS = 1_700_000_000_000
 
