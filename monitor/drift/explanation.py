@@ -19,14 +19,19 @@ def rising_words(vocabulary: Vocabulary, window: TextSummary) -> list[str]:
     rising = np.flatnonzero(
         (now >= MIN_RISING_DOCUMENTS) & (now * vocabulary.documents > 1.2 * before * window.documents)
     )
-    pooled = (now + before)[rising] / (window.documents + vocabulary.documents)
-    evidence = sum(
-        2 * (rel_entr(used, size * pooled) + rel_entr(size - used, size * (1 - pooled)))
-        for used, size in ((now[rising], window.documents), (before[rising], vocabulary.documents))
-    )
-    strongest = np.argsort(-np.asarray(evidence), kind="stable")[:SHOWN]
+    now, before = now[rising], before[rising]
+    pooled = (now + before) / (window.documents + vocabulary.documents)
+    evidence = _g(now, window.documents, pooled) + _g(before, vocabulary.documents, pooled)
+    strongest = np.argsort(-evidence, kind="stable")[:SHOWN]
     known = len(vocabulary.words)
     return [
         vocabulary.words[index] if index < known else new_words[index - known]
-        for index in rising[strongest[np.asarray(evidence)[strongest] > MIN_EVIDENCE]]
+        for index in rising[strongest[evidence[strongest] > MIN_EVIDENCE]]
     ]
+
+
+def _g(used: np.ndarray, documents: int, share: np.ndarray) -> np.ndarray:
+    """One sample's part of the G statistic, were `share` of all documents to use each word."""
+    return np.asarray(
+        2 * (rel_entr(used, documents * share) + rel_entr(documents - used, documents * (1 - share)))
+    )

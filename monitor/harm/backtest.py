@@ -43,10 +43,10 @@ class Trial:
         return cls(model.predict(archive.terms), archive.held_out, archive.rows_of(*trained_on))
 
     @classmethod
-    def cross_validated(cls, archive: Archive) -> "Trial":
+    def cross_validated(cls, first: Classifier, archive: Archive) -> "Trial":
         """For the first model, whose twins are cheap: every reference document then counts."""
         reference = archive.rows_of(REFERENCE)
-        probabilities = _out_of_fold(fit_classifier(archive, reference), archive, reference)
+        probabilities = _out_of_fold(first, archive, reference)
         labels: list[str | None] = [archive.classes[index] for index in probabilities.argmax(axis=1)]
         return cls(Predictions(labels, probabilities.max(axis=1)), np.ones_like(reference), reference)
 

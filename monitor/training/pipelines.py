@@ -58,7 +58,8 @@ def watch(domains: Domains, model: Model | None = None, *, new_reference: bool =
     if any(record.prediction is not None for record in domains[REFERENCE]):
         return Calibrated(None, calibrate(archive, fit_judge(archive), Trial.from_records(archive)), excluded)
     reference = archive.rows_of(REFERENCE)
-    first, trial = Model(fit_classifier(archive, reference), [REFERENCE]), Trial.cross_validated(archive)
+    first = Model(fit_classifier(archive, reference), [REFERENCE])
+    trial = Trial.cross_validated(first.classifier, archive)
     if model and model.trained_on != [REFERENCE]:
         retrained = Trial.of(model.classifier, archive, model.trained_on)
         new, old = (

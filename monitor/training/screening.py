@@ -33,6 +33,7 @@ def contradicting(archive: Archive, trusted: str | None) -> list[str]:
         own = archive.rows_of(name) & training
         weights, _ = fit_weights(vectors, archive.label, len(archive.classes), own, own & archive.held_out)
         witnesses = [trusted] if trusted else [other for other in suspects if other != name][:5]
-        if np.mean([disagrees(vectors @ weights, own, witness) for witness in witnesses]) > 0.5:
+        scores = vectors @ weights
+        if np.mean([disagrees(scores, own, witness) for witness in witnesses]) > 0.5:
             found.append(name)
     return found if trusted or len(found) < len(suspects) / 2 else []
