@@ -5,19 +5,20 @@ import os
 import shutil
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import msgspec
 import numpy as np
 import safetensors.numpy
 from safetensors import SafetensorError
 
+from adapters.reference_format_1 import ReferenceFormat1
 from monitor.classifier import Model
 from monitor.drift.reference import Reference
 from monitor.errors import InputError
 from monitor.harm.calibration import Calibration
 
-FORMAT = 1
+FORMATS = {"reference": 2, "model": 1, "calibration": 1}
 MANIFEST, TENSORS = "bundle.json", "tensors.safetensors"
 KINDS: dict[type, str] = {Reference: "reference", Model: "model", Calibration: "calibration"}
 
@@ -37,6 +38,8 @@ def _plain(part: object, path: str, tensors: dict[str, np.ndarray]) -> object:
     if dataclasses.is_dataclass(part):
         names = (field.name for field in dataclasses.fields(part))
         return {name: _plain(getattr(part, name), f"{path}.{name}".lstrip("."), tensors) for name in names}
+    if isinstance(part, dict):  # numbered, since a key may be a user's name for a segment
+        return {key: _plain(part[key], f"{path}.{number}", tensors) for number, key in enumerate(part)}
     return part
 
 
@@ -48,7 +51,8 @@ def unpack(kind: type[T], content: Any, tensors: bytes) -> T:
 def write_bundle(folder: Path, value: Reference | Model | Calibration) -> None:
     """Write into a folder that nothing reads yet; `publish` puts it in its place."""
     content, tensors = pack(value)
-    manifest = {"format": FORMAT, "kind": KINDS[type(value)], "content": content}
+    name = KINDS[type(value)]
+    manifest = {"format": FORMATS[name], "kind": name, "content": content}
     folder.mkdir(parents=True, exist_ok=True)
     (folder / TENSORS).write_bytes(tensors)
     (folder / MANIFEST).write_bytes(msgspec.json.format(msgspec.json.encode(manifest), indent=1))
@@ -58,14 +62,17 @@ def read_bundle(folder: Path, kind: type[T]) -> T:
     name = KINDS[kind]
     try:
         manifest = msgspec.json.decode((folder / MANIFEST).read_bytes())
-        if manifest["format"] > FORMAT:
-            raise InputError(
-                f"{folder} has bundle format {manifest['format']}, and this driftwarden reads up to "
-                f"{FORMAT}; upgrade driftwarden"
-            )
         if manifest["kind"] != name:
             raise InputError(f"{folder} is a {manifest['kind']} bundle, not a {name} bundle")
-        return unpack(kind, manifest["content"], (folder / TENSORS).read_bytes())
+        if manifest["format"] > FORMATS[name]:
+            raise InputError(
+                f"{folder} has bundle format {manifest['format']}, and this driftwarden reads up to "
+                f"{FORMATS[name]}; upgrade driftwarden"
+            )
+        stored = manifest["content"], (folder / TENSORS).read_bytes()
+        if kind is Reference and manifest["format"] == 1:
+            return cast(T, unpack(ReferenceFormat1, *stored).upgraded())
+        return unpack(kind, *stored)
     except OSError as error:
         raise InputError(
             f"{folder} is not a readable {name} bundle: {error.strerror}: {error.filename}"

@@ -2,6 +2,7 @@
 
 import hashlib
 import logging
+import random
 import unicodedata
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
@@ -9,29 +10,38 @@ from pathlib import Path
 
 import msgspec
 
-from adapters.embedding import embedding_fingerprint
+from adapters.config.schema import Config
+from adapters.embedding import Vectors, embedding_fingerprint
+from adapters.reading.embeddings import UNUSED, Embeddings
 from adapters.reading.files import read_file
 from adapters.reading.options import ReadOptions
 from adapters.reading.rejections import Rejection
 from monitor.archive import MAX_CLASSES, MIN_DOMAIN_DOCUMENTS, REFERENCE, check_domains
-from monitor.drift.reference import MIN_DOCUMENTS
+from monitor.drift.fitting import MIN_DOCUMENTS
 from monitor.errors import InputError
 from monitor.records import Record
 
 log = logging.getLogger(__name__)
 
+SAMPLE_DOCUMENTS, SAMPLE_CHARACTERS = 500, 2000
+
 _ENCODER = msgspec.json.Encoder()
 _DECODER = msgspec.json.Decoder(Record)
 
 
-def accepted(path: Path, options: ReadOptions, *, warn: bool = True) -> Iterator[Record]:
+def accepted(
+    path: Path, options: ReadOptions, embeddings: Embeddings = UNUSED, *, warn: bool = True
+) -> Iterator[Record]:
     """A file's good records, with one warning at the end for the bad ones."""
-    first, count = None, 0
-    for item in read_file(path, options):
+    first, count, empty, any_good = None, 0, 0, False
+    for item in map(embeddings.checked, read_file(path, options)):
         if isinstance(item, Rejection):
-            first, count = first or item, count + 1
+            first, count, empty = first or item, count + 1, empty + (item.reason == "empty_text")
         else:
+            item.after_empty, empty, any_good = empty, 0, True
             yield item
+    if first and not any_good:
+        raise InputError(f"{path} has no usable record; the first is {first.position}: {first.detail}")
     if first and warn:
         log.warning("skipped %d bad record(s); the first is %s: %s", count, first.position, first.detail)
 
@@ -65,13 +75,19 @@ class Survey:
     ever_right: bool = False  # whether any prediction equals its label
     distinct: set[int] = field(default_factory=set)  # hashes of texts, until there are enough
     fingerprint: str = ""  # of the records, so that saving the file another way changes nothing
+    sample: list[str] = field(default_factory=list)  # of the texts, cut short
 
     @classmethod
     def of(cls, path: Path, records: Iterable[Record]) -> "Survey":
         survey, digest = cls(path), hashlib.sha256()
+        rng = random.Random(0)
         for record in records:
             survey.documents += 1
-            digest.update(_ENCODER.encode(msgspec.structs.replace(record, id=None, time=None)))
+            digest.update(_ENCODER.encode(msgspec.structs.replace(record, id=None, time=None, after_empty=0)))
+            if survey.documents <= SAMPLE_DOCUMENTS:
+                survey.sample.append(record.text[:SAMPLE_CHARACTERS])
+            elif (place := int(rng.random() * survey.documents)) < SAMPLE_DOCUMENTS:
+                survey.sample[place] = record.text[:SAMPLE_CHARACTERS]
             if len(survey.distinct) < MIN_DOCUMENTS:
                 survey.distinct.add(hash(record.text))
             if record.label is not None:
@@ -137,27 +153,33 @@ class Seeds:
     reference: Survey
     domains: dict[str, Survey]  # with the reference first; empty when accuracy cannot be estimated
     limitation: str | None
+    samples: dict[str, list[str]]  # of each archived domain's texts, labelled or not
+    embeddings: Embeddings  # what the stream's records must carry
 
     @classmethod
-    def check(cls, reference: Survey, archive: Mapping[str, Survey]) -> "Seeds":
+    def check(cls, reference: Survey, archive: Mapping[str, Survey], embeddings: Embeddings) -> "Seeds":
+        archive = dict(sorted(archive.items()))
+        samples = {name: survey.sample for name, survey in archive.items()}
         if limitation := check_reference(reference):
-            return cls(reference, {}, limitation)
-        domains = {REFERENCE: reference, **dict(sorted(archive.items()))}
+            return cls(reference, {}, limitation, samples, embeddings)
+        domains = {REFERENCE: reference, **archive}
         check_sources(domains)
-        return cls(reference, domains, None)
+        return cls(reference, domains, None, samples, embeddings)
 
     @classmethod
-    def read(cls, reference: Path, archive: Mapping[str, Path], options: ReadOptions) -> "Seeds":
-        def survey(path: Path) -> Survey:
-            return Survey.of(path, accepted(path, options))
+    def read(cls, config: Config) -> "Seeds":
+        def survey(path: Path, embeddings: Embeddings = UNUSED) -> Survey:
+            return Survey.of(path, accepted(path, config, embeddings))
 
-        return cls.check(survey(reference), {name: survey(path) for name, path in archive.items()})
+        embeddings = Embeddings.of(config.reference, config) if config.vectors == "records" else UNUSED
+        reference = survey(config.reference, embeddings)
+        return cls.check(reference, {name: survey(path) for name, path in config.archive.items()}, embeddings)
 
-    def fingerprint(self, embedding: str) -> str:
+    def fingerprint(self, embedding: str, vectors: Vectors) -> str:
         """Changes whenever the reference must be fitted anew."""
-        return hashlib.sha256(
-            (self.reference.fingerprint + embedding_fingerprint(embedding)).encode()
-        ).hexdigest()
+        model = "" if vectors == "records" else embedding_fingerprint(embedding)
+        use = "" if vectors == "table" else vectors
+        return hashlib.sha256((self.reference.fingerprint + model + use).encode()).hexdigest()
 
 
 def write_records(path: Path, records: Iterable[Record]) -> None:
@@ -167,4 +189,5 @@ def write_records(path: Path, records: Iterable[Record]) -> None:
 
 def read_records(path: Path) -> list[Record]:
     """Records that `write_records` wrote, which need no checking."""
-    return _DECODER.decode_lines(path.read_bytes())
+    with path.open("rb") as lines:
+        return list(map(_DECODER.decode, lines))

@@ -4,11 +4,15 @@ import hashlib
 import json
 import logging
 from pathlib import Path
+from typing import Literal
 
 from safetensors import SafetensorError, safe_open
 
 from monitor.errors import InputError
 from monitor.text.vectors import EmbeddingTable
+
+# Where the distances' vectors come from: a model's word vectors, the whole model, or each record.
+Vectors = Literal["table", "transformer", "records"]
 
 FILES = ("tokenizer.json", "model.safetensors")
 _TENSOR = "embeddings.word_embeddings.weight"

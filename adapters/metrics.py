@@ -46,11 +46,25 @@ def _latest_window(status: Status) -> Iterator[Metric]:
     window = status.window or {}
     yield _gauge("surprise", "Mean surprise, in the reference's standard deviations.", window.get("surprise"))
     yield _gauge("kl", "Divergence of word frequencies from the reference.", window.get("kl"))
+    yield _gauge(
+        "cluster", "Strength of a group of documents that the reference lacks.", window.get("cluster")
+    )
+    yield _gauge("rising", "Evidence that a few words or forms have become commoner.", window.get("rising"))
     yield _gauge("distance", "Distance from the reference.", window.get("distances"), "measure")
     yield _gauge(
         "threshold", "The value above which a statistic is drift.", window.get("thresholds"), "statistic"
     )
     yield _gauge("p_value", "The chance of so odd a window, were nothing changed.", window.get("p_value"))
+    judged = {name: own for name, own in window.get("segments", {}).items() if own["drift"] is not None}
+    yield _gauge(
+        "segment_drift",
+        "Whether a segment drifted.",
+        {n: own["drift"] for n, own in judged.items()},
+        "segment",
+    )
+    yield _gauge("repeats_ratio", "The share of documents that only repeat others.", window.get("repeats"))
+    new_share = (window.get("explanation") or {}).get("new_share")
+    yield _gauge("new_traffic_ratio", "The estimated share of traffic of a new kind.", new_share)
     accuracy = window.get("accuracy") or {}
     yield _gauge("accuracy_estimate_ratio", "Estimated accuracy.", accuracy.get("estimate"))
     yield _gauge("accuracy_low_ratio", "The low end of its 90% interval.", accuracy.get("low"))

@@ -14,6 +14,7 @@ from adapters.http import Server
 from adapters.sources.files import FileSource, matching_files
 from adapters.store.database import LOCK, is_locked, open_for_reading
 from adapters.store.reader import Reader
+from adapters.transformer import Transformer
 from monitor.archive import REFERENCE
 from monitor.errors import InputError
 
@@ -22,27 +23,27 @@ _RECORDS_TRIED = 200
 
 def preflight(config: Config) -> Iterator[tuple[str, str]]:
     """What each check found. The first that fails raises InputError."""
-    seeds = Seeds.read(config.reference, config.archive, config)
+    seeds = Seeds.read(config)
     yield "Reference", f"{seeds.reference.documents:,} documents, {seeds.reference.labelled:,} labelled"
     whose = "Yours, from its recorded predictions" if seeds.reference.predicted else "The built-in classifier"
     yield "Model", seeds.limitation or whose
     others = [f"{name} ({survey.labelled:,})" for name, survey in seeds.domains.items() if name != REFERENCE]
     if not seeds.limitation:
         yield "Archive", ", ".join(others) or "None, so a retrain would have nothing new to learn from"
-    yield "Source", _try_source(config)
+    yield "Source", _try_source(config, seeds)
     yield from _try_outputs(config)
 
     for key, folder in (("state_dir", config.state_dir), ("bundle_dir", config.bundle_dir)):
         _require_writable(key, folder)
     with open_for_reading(config.state_dir) as database:
         lineup = Reader(database).lineup() if database else None
-    if lineup and lineup.seed == seeds.fingerprint(config.embedding):
-        load_service(lineup, config.bundle_dir)
+    if lineup and lineup.seed == seeds.fingerprint(config.embedding, config.vectors):
+        load_service(lineup, config.bundle_dir, {})
         yield "State", f"{config.state_dir} holds a fitted reference"
     else:
         if lineup:
             yield "State", "The reference or embedding has changed, so the next start fits a new reference"
-        yield "Embedding", f"{config.embedding} has {len(load_table(config.embedding).pieces):,} word pieces"
+        yield "Embedding", _try_vectors(config, seeds)
 
     if config.http.listen and is_locked(config.state_dir / LOCK):
         yield "HTTP", "Not tried, since the daemon is running"
@@ -51,7 +52,15 @@ def preflight(config: Config) -> Iterator[tuple[str, str]]:
         yield "HTTP", f"{config.http.listen} is free"
 
 
-def _try_source(config: Config) -> str:
+def _try_vectors(config: Config, seeds: Seeds) -> str:
+    if config.vectors == "records":
+        return f"The records' own, of {seeds.embeddings.size} numbers"
+    if config.vectors == "transformer":
+        return f"{config.embedding} gives {Transformer(config.embedding)(['a']).shape[1]} numbers for a text"
+    return f"{config.embedding} has {len(load_table(config.embedding).pieces):,} word pieces"
+
+
+def _try_source(config: Config, seeds: Seeds) -> str:
     if kafka := config.source.kafka:
         from adapters.kafka.connection import check_topics
 
@@ -65,6 +74,7 @@ def _try_source(config: Config) -> str:
         batch = source.poll(_RECORDS_TRIED)
         while not (batch.records or batch.rejected or source.exhausted()):
             batch = source.poll(_RECORDS_TRIED)
+    batch.check_embeddings(seeds.embeddings)
     found = f"{len(files)} file(s); of the first {len(batch.records) + len(batch.rejected)} records"
     if not batch.rejected:
         return f"{found}, none is rejected"

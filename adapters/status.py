@@ -38,7 +38,9 @@ class Status:
     decisions: dict[str, int] = field(default_factory=dict)
     published_model: str | None = None  # one that waits for the user to put it in service
     window: Event | None = None  # the latest
+    explanation: dict[str, Any] | None = None  # the latest window's, or the open incident's latest
     decision: Event | None = None
+    accepting: bool = False  # whether `reference accept` is still to take effect
 
 
 def read_status(config: Config) -> Status:
@@ -63,8 +65,12 @@ def read_status(config: Config) -> Status:
             jobs=tally.jobs,
             decisions=tally.decisions,
             window=tally.latest.get("window"),
+            explanation=reader.explanation(0 if memory.incident.open else memory.seq),
             decision=tally.latest.get("decision"),
+            accepting=bool(memory.refit and memory.refit.accepted),
         )
+        if status.window and status.window.get("explanation") and status.explanation:
+            status.window["explanation"] = status.explanation
         for letter in reader.dead_letters(1):
             status.last_rejection = {key: letter[key] for key in ("reason", "position", "detail")}
         if lineup := reader.lineup():

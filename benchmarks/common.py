@@ -2,49 +2,85 @@
 
 import argparse
 import json
+import multiprocessing
 import os
 import random
+from functools import cache
 from pathlib import Path
 
+from adapters.config.schema import DEFAULT_EMBEDDING
 from adapters.datasets import accepted
 from adapters.demo.story import read_fdu_mtl
+from adapters.embedding import load_table
 from adapters.reading.options import ReadOptions
 
 
 class Bench:
+    """Runs each part, and writes the rows that it yields to a Markdown table as they come."""
+
     def __init__(self, description, parts):
         parser = argparse.ArgumentParser(description=description)
         data = os.environ.get("DRIFTWARDEN_DATA")
         parser.add_argument("--data", type=Path, default=data, required=not data, help="the real data sets")
-        parser.add_argument("--out", type=Path, help="a file to append each result to, as it comes")
+        parser.add_argument("--out", type=Path, default=Path("results"), help="a folder for tables and plots")
         parser.add_argument("--only", choices=[part.__name__ for part in parts], action="append")
-        self._arguments = parser.parse_args()
-        self._parts = parts
-        self.data = self._arguments.data
+        parser.add_argument("--peers", type=Path, default=Path(".peers"), help="the peers' environment")
+        arguments = parser.parse_args()
+        self._parts = [part for part in parts if part.__name__ in (arguments.only or [part.__name__])]
+        self.data, self.out, self.peers = Data(arguments.data), arguments.out, arguments.peers
 
     def run(self):
+        self.out.mkdir(parents=True, exist_ok=True)
         for part in self._parts:
-            if part.__name__ in (self._arguments.only or [part.__name__]):
-                for result in part(self):
-                    self._report({"benchmark": part.__name__} | result)
+            rows = []
+            for result in part(self):
+                rows.append({key: float(f"{x:.4g}") if isinstance(x, float) else x for key, x in result.items()})
+                print(json.dumps({"benchmark": part.__name__} | rows[-1]), flush=True)
+                (self.out / f"{part.__name__}.md").write_text(_markdown(rows), "utf-8")
 
-    def _report(self, result):
-        line = json.dumps({key: round(x, 4) if isinstance(x, float) else x for key, x in result.items()})
-        print(line, flush=True)
-        if self._arguments.out:
-            with self._arguments.out.open("a") as file:
-                print(line, file=file)
 
-    @property
-    def fdu_domains(self):
-        return sorted(path.name.partition(".")[0] for path in (self.data / "fdu-mtl").glob("*.task.train"))
+def _markdown(rows):
+    """A new table starts wherever the columns change."""
+    lines, columns = [], None
+    for row in rows:
+        if list(row) != columns:
+            columns = list(row)
+            lines += ["", f"| {' | '.join(columns)} |", "|---" * len(columns) + "|"]
+        lines.append(f"| {' | '.join(map(str, row.values()))} |")
+    return "\n".join(lines[1:]) + "\n"
+
+
+class Data:
+    def __init__(self, folder):
+        self._folder = folder
+        self.fdu_domains = sorted(path.name.partition(".")[0] for path in folder.glob("fdu-mtl/*.task.train"))
 
     def fdu(self, domain, part="train"):
-        return read_fdu_mtl(self.data / "fdu-mtl", domain, part)
+        return read_fdu_mtl(self._folder / "fdu-mtl", domain, part)
+
+    def reviews(self, *domains):
+        """The distinct labelled texts of those FDU-MTL domains, or of all."""
+        parts = ((domain, part) for domain in domains or self.fdu_domains for part in ("train", "test"))
+        return distinct_texts(record for part in parts for record in self.fdu(*part))
 
     def dataset(self, name):
-        return list(accepted(self.data / f"{name}.jsonl.gz", ReadOptions()))
+        return list(accepted(self._folder / f"{name}.jsonl.gz", ReadOptions()))
+
+
+@cache
+def table(name=DEFAULT_EMBEDDING):
+    return load_table(name)
+
+
+def distinct_texts(records):
+    return list(dict.fromkeys(record.text for record in records))
 
 
 def shuffled(items, seed):
     return random.Random(seed).sample(items, len(items))
+
+
+def in_parallel(function, arguments):
+    """One process for each core. Not for anything that is timed."""
+    with multiprocessing.Pool() as pool:
+        return pool.starmap(function, arguments, chunksize=1)

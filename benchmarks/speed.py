@@ -22,9 +22,9 @@ FILE_DOCUMENTS = 100_000
 def fitted(bench):
     """Default settings with a labelled reference and an archive, so that every method runs."""
     with tempfile.TemporaryDirectory() as folder, Workspace(Path(folder)) as workspace:
-        workspace.write("reference.jsonl", bench.fdu("kitchen_housewares"))
+        workspace.write("reference.jsonl", bench.data.fdu("kitchen_housewares"))
         sources = ("electronics", "baby", "books", "sports_outdoors")
-        archive = {name: workspace.write(f"{name}.jsonl", bench.fdu(name)) for name in sources}
+        archive = {name: workspace.write(f"{name}.jsonl", bench.data.fdu(name)) for name in sources}
         workspace.configure(archive=archive, retrain={"launcher": "none"})
         workspace.run("fit")
         yield workspace
@@ -33,7 +33,7 @@ def fitted(bench):
 def reviews(bench):
     """Every labelled review of all 16 domains, in a random order, over and over."""
     texts = [
-        r.text for name in bench.fdu_domains for part in ("train", "test") for r in bench.fdu(name, part)
+        r.text for name in bench.data.fdu_domains for part in ("train", "test") for r in bench.data.fdu(name, part)
     ]
     return cycle(shuffled(texts, seed=0))
 

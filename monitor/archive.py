@@ -8,20 +8,14 @@ import numpy as np
 from monitor.errors import InputError
 from monitor.records import Record
 from monitor.text.features import Terms
-from monitor.text.hashing import HASH_BITS, pair_hashes
-from monitor.text.words import Words, split_words
+from monitor.text.hashing import HASH_BITS
+from monitor.text.words import split_words
 
 REFERENCE = "reference"  # the labelled reference is a domain too
 HELD_OUT_SHARE = 0.2
 MAX_DOCUMENTS = 60_000  # shared equally among domains; a larger one is sampled
 MIN_DOMAIN_DOCUMENTS = 20
 MAX_CLASSES = 200
-
-
-def _lots(words: Words) -> np.ndarray:
-    """A fixed number in [0, 1) for each document's words, so that copies fall on one side of any split."""
-    sums = np.bincount(words.rows, words.running, words.documents).astype(np.int64)
-    return np.asarray(pair_hashes(sums, sums) / 2**HASH_BITS)
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,7 +44,7 @@ class Archive:
         classes, label = np.unique(np.array([r.label for r in records], dtype=object), return_inverse=True)
         domain = np.repeat(np.arange(len(samples)), [len(sample) for sample in samples])
         words = split_words([record.text for record in records])
-        lots = _lots(words)
+        lots = words.identities / 2**HASH_BITS  # copies fall on one side of any split
         return cls(
             list(domains),
             classes.tolist(),

@@ -1,20 +1,25 @@
 """The events that the engine emits. Whoever stores them adds `time` and `event_id`."""
 
-from dataclasses import asdict
+from dataclasses import asdict, is_dataclass
 from datetime import UTC, datetime
 from typing import Any, Literal
 
 from monitor.decision.utility import Decision
 from monitor.drift.distances import DISTANCES
-from monitor.drift.explanation import rising_words
-from monitor.drift.verdict import Verdict
+from monitor.drift.explanation import Explanation
+from monitor.drift.watch import Findings
 from monitor.harm.calibration import Harm
 from monitor.service import Service, Summary
 
 Event = dict[str, Any]
 
+_WORDLESS = ("since", "documents", "segment", "new_share", "domains")
 
-def window_event(seq: int, summary: Summary, service: Service, verdict: Verdict, harm: Harm | None) -> Event:
+
+def window_event(
+    seq: int, summary: Summary, service: Service, findings: Findings, harm: Harm | None
+) -> Event:
+    verdict = findings.verdict
     statistics = _rounded(verdict.statistics)
     first, last = map(iso_time, summary.time_span) if summary.time_span else (None, None)
     return {
@@ -27,30 +32,61 @@ def window_event(seq: int, summary: Summary, service: Service, verdict: Verdict,
         "model_version": service.model_version,
         "surprise": statistics["surprise"],
         "kl": statistics["kl"],
+        "cluster": statistics["cluster"],
+        "rising": statistics["rising"],
         "distances": {name: statistics[name] for name in (*DISTANCES, "mixture")},
         "thresholds": _rounded(verdict.thresholds),
-        "p_value": verdict.p_value,
+        "p_value": _rounded(verdict.p_value),
         "drift": verdict.drift,
-        "terms": rising_words(service.reference.vocabulary, summary.text),
+        "terms": findings.terms,
+        "form": _rounded(findings.form),
+        "repeats": round(verdict.repeats, 4),
+        "segments": _rounded(verdict.segments),
+        "explanation": _rounded(findings.explanation),
         "accuracy": _rounded(asdict(harm.accuracy) | {"baseline": harm.baseline}) if harm else None,
         "score": None,
         "new_classes": summary.new_classes,
     }
 
 
-def incident_event(seq: int, state: Literal["opened", "closed"], reason: str) -> Event:
-    return {"type": "incident", "seq": seq, "state": state, "reason": reason}
+def incident_event(
+    seq: int, state: Literal["opened", "closed"], reason: str, explanation: Explanation | None = None
+) -> Event:
+    return {
+        "type": "incident",
+        "seq": seq,
+        "state": state,
+        "reason": reason,
+        "explanation": _rounded(explanation),
+    }
 
 
 def decision_event(seq: int, decision: Decision) -> Event:
-    return {"type": "decision", "seq": seq, **_rounded(asdict(decision))}
+    return {"type": "decision", "seq": seq, **_rounded(decision)}
+
+
+def without_words(event: Event) -> Event:
+    """For outputs, since users' documents and words stay in the private state."""
+    public = {key: value for key, value in event.items() if key != "terms"}
+    if explanation := event.get("explanation"):
+        public["explanation"] = {key: explanation[key] for key in _WORDLESS}
+    return public
+
+
+def quotes_documents(event: Event) -> bool:
+    return bool(event.get("explanation") and event["explanation"]["examples"])
 
 
 def iso_time(seconds: float) -> str:
     return datetime.fromtimestamp(seconds, UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
 
 
-def _rounded(values: dict[str, Any]) -> dict[str, Any]:
-    return {
-        key: float(f"{value:.6g}") if isinstance(value, float) else value for key, value in values.items()
-    }
+def _rounded(value: Any) -> Any:
+    """As JSON values, with numbers to six digits."""
+    if isinstance(value, float):
+        return float(f"{value:.6g}")
+    if isinstance(value, list):
+        return list(map(_rounded, value))
+    if isinstance(value, dict):
+        return {key: _rounded(part) for key, part in value.items()}
+    return _rounded(vars(value)) if is_dataclass(value) else value

@@ -15,6 +15,8 @@ class Refit:
 
     since: int
     documents: int
+    accepted: bool = False  # asked for by the user, so it is owed whether or not the traffic has drifted
+    at_once: bool = False  # however few the documents
 
 
 @dataclass
@@ -45,8 +47,12 @@ class Memory:
     def model_promoted(self) -> None:
         """If the traffic that the new model was trained for has drifted, it becomes the new normal."""
         self.calibration_replaced()
-        if self.incident.evidence > 0:
+        if self.incident.suspected and not (self.refit and self.refit.accepted):
             self.refit = Refit(self.regime.since, self.regime.documents)
+
+    def accept_traffic(self, *, at_once: bool) -> None:
+        self.refit = Refit(self.regime.since, self.regime.documents, accepted=True, at_once=at_once)
+        self.resume_at = 0
 
     def calibration_replaced(self) -> None:
         self.ledger, self.attempt = Ledger(), None

@@ -18,3 +18,5 @@ class Record(msgspec.Struct, omit_defaults=True, gc=False):
     model: str | None = None
     score: float | None = None
     segment: str | None = None
+    embedding: bytes | None = None  # as float32, and only where the distances use it
+    after_empty: int = 0  # how many records with an empty text were rejected just before it

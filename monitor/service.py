@@ -1,15 +1,18 @@
 """What is in service, and the one pass in which it scores a batch of records."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import accumulate, chain, pairwise
 
 from monitor.classifier import Classifier, Predictions
+from monitor.drift.landmarks import Landmarks
 from monitor.drift.reference import Reference
 from monitor.drift.summary import TextSummary
 from monitor.harm.calibration import Calibration, HarmSummary
 from monitor.records import Record
 from monitor.text.features import Terms
+from monitor.text.given import Encoder, encoded
 from monitor.text.words import split_words
 
 MAX_NEW_CLASSES = 10
@@ -43,6 +46,12 @@ class Service:
     calibration: Calibration | None = None
     reference_version: int = 1
     model_version: int | None = None
+    encoder: Encoder | None = None  # for a reference that was fitted on a transformer's vectors
+    samples: Mapping[str, Sequence[str]] = field(default_factory=dict)  # of each archived domain
+
+    @cached_property
+    def landmarks(self) -> Landmarks:
+        return Landmarks(self.reference, self.samples)
 
     def predict(self, records: Sequence[Record]) -> Predictions:
         return self.model.predict(Terms.of_records(records)) if self.model else Predictions.recorded(records)
@@ -51,6 +60,8 @@ class Service:
         """Blocks share one pass, which is quicker and gives each the result that it would get alone."""
         if not blocks:
             return []
+        if self.encoder:  # block by block, since padding makes its results depend a little on the batch
+            blocks = [encoded(block, self.encoder) for block in blocks]
         records = list(chain.from_iterable(blocks))
         slices = [slice(*ends) for ends in pairwise(accumulate(map(len, blocks), initial=0))]
         words = split_words([record.text for record in records])
@@ -63,7 +74,7 @@ class Service:
             harms = self.calibration.summarise(terms, predictions, slices)
         scored = []
         for block, rows, text, harm in zip(
-            blocks, slices, self.reference.summarise(words, slices), harms, strict=True
+            blocks, slices, self.reference.summarise(records, words, slices), harms, strict=True
         ):
             times = _span([record.time for record in block if record.time is not None])
             scored.append(

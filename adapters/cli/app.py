@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from adapters.cli import compare, daemon, demo, inspect, models, setup
+from adapters.cli import compare, daemon, demo, inspect, models, reference, setup, topics
 
 app = typer.Typer(
     add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None
@@ -21,10 +21,12 @@ for command in (
     inspect.status,
     inspect.events,
     inspect.rejected,
+    topics.topics,
     models.train,
     models.predict,
 ):
     app.command()(command)
+app.add_typer(reference.app, name="reference")
 
 
 def _show_version(asked: bool) -> None:

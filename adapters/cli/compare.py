@@ -4,26 +4,31 @@ import logging
 import sys
 import time
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import chain, islice
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from adapters.cli.options import ArchiveOption, EmbeddingOption, JsonOption, reads_files
-from adapters.cli.output import print_facts, print_json_lines, window_facts, working
+from adapters.cli.facts import window_facts
+from adapters.cli.options import ArchiveOption, EmbeddingOption, JsonOption, VectorsOption, reads_files
+from adapters.cli.output import print_facts, print_json_lines
 from adapters.config.loader import validated
 from adapters.config.schema import DEFAULT_EMBEDDING, Decision, Drift
 from adapters.datasets import Seeds, Survey, accepted, labelled, named_domains
-from adapters.embedding import load_table
+from adapters.progress import progress_bar
+from adapters.reading.embeddings import UNUSED, Embeddings
 from adapters.reading.options import ReadOptions
+from adapters.references import VectorSource
 from adapters.store.writer import stamped
 from monitor.archive import REFERENCE
-from monitor.drift.reference import Reference
+from monitor.drift.fitting import Selection
 from monitor.drift.verdict import MIN_WINDOW
 from monitor.engine import Engine
 from monitor.errors import InputError
 from monitor.memory import Memory
+from monitor.progress import Report, within
 from monitor.records import Record
 from monitor.service import Service, Summary
 from monitor.training.pipelines import watch
@@ -46,14 +51,17 @@ def compare(
     ] = Drift().false_alarm_rate,
     archive: ArchiveOption = None,
     embedding: EmbeddingOption = DEFAULT_EMBEDDING,
+    vectors: VectorsOption = "table",
 ) -> None:
     """Say whether one file's text has drifted from another's, and what that costs in accuracy."""
     drift = validated(Drift, {"false_alarm_rate": false_alarm_rate}, "")
     others = named_domains(archive or ())
     if REFERENCE in others:
         raise InputError(f"{others[REFERENCE]} cannot be archived under the name `{REFERENCE}`; rename it")
-    domains = {name: list(accepted(path, options)) for name, path in {REFERENCE: reference, **others}.items()}
-    records = accepted(current, options)
+    embeddings = Embeddings.of(reference, options) if vectors == "records" else UNUSED
+    domains = {REFERENCE: list(accepted(reference, options, embeddings))}
+    domains |= {name: list(accepted(path, options)) for name, path in others.items()}
+    records = accepted(current, options, embeddings)
     if len(first := list(islice(records, MIN_WINDOW))) < MIN_WINDOW:
         raise InputError(
             f"too little data for a verdict: {current} has {len(first)} documents of the {MIN_WINDOW} needed"
@@ -61,31 +69,35 @@ def compare(
     seeds = Seeds.check(
         Survey.of(reference, domains[REFERENCE]),
         {name: Survey.of(path, domains[name]) for name, path in others.items()},
+        embeddings,
     )
 
-    with working("Comparing"):
-        service = _fit(seeds, domains, embedding)
+    with progress_bar(logs=False) as report:
+        service = _fit(seeds, domains, VectorSource.load(vectors, embedding), report)
+        report("Comparing", 0.7)
         engine = Engine(service, Memory(), Decision().costs(), drift.false_alarm_rate)
         window = engine.close_window(_summarise(service, chain(first, records))).events[0]
     if as_json:
         print_json_lines([stamped(window, time.time())])
     else:
-        print_facts(window_facts(window))
+        print_facts(window_facts(window, window["explanation"]))
         if not window["accuracy"]:
             print_facts([("Accuracy", seeds.limitation or f"Unknown: {current} has too few predictions.")])
     raise typer.Exit(1 if fail_on_drift and window["drift"] else 0)
 
 
-def _fit(seeds: Seeds, domains: dict[str, list[Record]], embedding: str) -> Service:
-    reference = Reference.fit([record.text for record in domains[REFERENCE]], load_table(embedding))
+def _fit(seeds: Seeds, domains: dict[str, list[Record]], source: VectorSource, report: Report) -> Service:
+    reference = source.fit(Selection.of(domains[REFERENCE]), within(report, 0, 0.5))
+    service = Service(reference, encoder=source.transformer, samples=seeds.samples)
     if seeds.limitation:
-        return Service(reference)
+        return service
+    report("Calibrating the model", 0.5)
     watched = watch({name: labelled(domains[name]) for name in seeds.domains})
     for name in watched.excluded:
         log.warning("the domain `%s` is not used: its labels contradict the reference's", name)
     if watched.model is None:
-        return Service(reference, calibration=watched.calibration)
-    return Service(reference, watched.model.classifier, watched.calibration, model_version=1)
+        return replace(service, calibration=watched.calibration)
+    return replace(service, model=watched.model.classifier, calibration=watched.calibration, model_version=1)
 
 
 def _summarise(service: Service, records: Iterator[Record]) -> Summary:

@@ -8,11 +8,11 @@ import typer
 
 from adapters.cli.inspect import print_status
 from adapters.cli.options import DEFAULT_CONFIG, ConfigOption
-from adapters.cli.output import working
 from adapters.config.loader import load_config
 from adapters.daemon.fitting import Stopped, ensure_fitted
 from adapters.daemon.start import run_daemon
 from adapters.daemon.vitals import Vitals
+from adapters.datasets import Seeds
 from adapters.store.writer import open_store
 
 
@@ -23,10 +23,10 @@ def fit(
     ] = False,
 ) -> None:
     """Build the reference, and the first model. `run` does this itself when needed."""
-    settings, vitals = load_config(config), _listening_for_signals()
-    with open_store(settings) as store, working("Fitting"):
+    settings, vitals = load_config(config), listening_for_signals()
+    with open_store(settings) as store:
         try:
-            ensure_fitted(settings, store, vitals.stop, force=force)
+            ensure_fitted(settings, store, Seeds.read(settings), vitals.stop, force=force)
         except Stopped:
             raise typer.Exit(128 + signal.SIGINT) from None
     print_status(settings)
@@ -44,11 +44,11 @@ def run(
         handler.setFormatter(
             logging.Formatter("%(asctime)s %(levelname)s %(message)s", "%Y-%m-%dT%H:%M:%S%z")
         )
-    vitals = _listening_for_signals()
+    vitals = listening_for_signals()
     run_daemon(load_config(config), config, vitals, once=once)
 
 
-def _listening_for_signals() -> Vitals:
+def listening_for_signals() -> Vitals:
     vitals = Vitals()
     for number, flag in (
         (signal.SIGTERM, vitals.stop),

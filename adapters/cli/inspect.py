@@ -5,8 +5,9 @@ from typing import Annotated, Literal
 
 import typer
 
+from adapters.cli.facts import decision_fact, window_facts
 from adapters.cli.options import DEFAULT_CONFIG, ConfigOption, JsonOption
-from adapters.cli.output import decision_fact, print_facts, print_json_lines, print_lines, window_facts
+from adapters.cli.output import print_facts, print_json_lines, print_lines
 from adapters.config.loader import load_config
 from adapters.config.schema import Config
 from adapters.status import Status, read_status
@@ -54,6 +55,8 @@ def _facts(status: Status, config: Config) -> Iterator[tuple[str, str]]:
         yield "Reference", "Being fitted" if status.job and status.running else "Not fitted yet"
         return
     yield "Reference", f"Version {status.reference_version}, in {status.reference}"
+    if status.accepting:
+        yield "", "Recent traffic was accepted, and a new reference follows once there is enough of it"
     if status.model:
         yield "Model", f"Version {status.model_version}, in {status.model}"
     else:
@@ -75,6 +78,6 @@ def _facts(status: Status, config: Config) -> Iterator[tuple[str, str]]:
         replaced = versions != (status.reference_version, status.model_version)
         stale = ", before the present reference or model took over" if replaced else ""
         yield "Latest", f"Window {status.window['seq']}, closed at {status.window['time'][:19]}Z{stale}"
-        yield from window_facts(status.window)
+        yield from window_facts(status.window, status.explanation)
         if status.decision and status.window["accuracy"] and not replaced:
             yield decision_fact(status.decision)

@@ -14,10 +14,11 @@ from rich.progress import track
 
 from adapters.bundles import read_bundle, write_bundle
 from adapters.cli.options import reads_files
-from adapters.cli.output import print_facts, print_json_lines, progress_console
+from adapters.cli.output import print_facts, print_json_lines
 from adapters.config.loader import validated
 from adapters.config.schema import Retrain
 from adapters.datasets import Survey, accepted, check_sources, labelled, named_domains
+from adapters.progress import console
 from adapters.reading.files import read_file
 from adapters.reading.options import ReadOptions
 from adapters.reading.rejections import Rejection
@@ -74,7 +75,7 @@ def train(
         raise InputError(f"--out {out} cannot be written: {error.strerror}") from None
 
     def progress(pulls: range) -> Iterable[int]:
-        return track(pulls, "Training", console=progress_console, transient=True)
+        return track(pulls, "Training", console=console, transient=True)
 
     adapted, excluded = train_on_sources(sources, unlabelled, labelled_target, settings, progress)
     for name in excluded:

@@ -9,6 +9,7 @@ from typing import Annotated, Any
 import typer
 
 from adapters.config.loader import validated
+from adapters.embedding import Vectors
 from adapters.reading.options import ReadOptions
 from monitor.errors import InputError
 
@@ -17,6 +18,12 @@ DEFAULT_CONFIG = Path("config.yaml")
 ConfigOption = Annotated[Path, typer.Option("--config", "-c", metavar="FILE", help="The config file.")]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 EmbeddingOption = Annotated[str, typer.Option(metavar="NAME", help="Word vectors: a hub name or a folder.")]
+VectorsOption = Annotated[
+    Vectors,
+    typer.Option(
+        help="For the distances: --embedding's word vectors, that whole model, or the records' own."
+    ),
+]
 ArchiveOption = Annotated[
     list[Path] | None, typer.Option(metavar="FILE", help="A labelled file from another domain. Repeatable.")
 ]

@@ -8,6 +8,7 @@ from typing import Any, Literal, Self
 from pydantic import ByteSize, Field, ValidationInfo, field_validator, model_validator
 
 from adapters.config.units import Address, Count, Listen, Seconds
+from adapters.embedding import Vectors
 from adapters.kafka.settings import KafkaConnection, KafkaSourceSettings, TopicName
 from adapters.reading.options import ReadOptions
 from adapters.settings import ConfigPath, Secret, Settings, config_folder, home_expanded
@@ -124,6 +125,7 @@ class Config(ReadOptions):
     state_dir: ConfigPath = Field(default=Path("state"), validate_default=True)
     bundle_dir: ConfigPath = Field(default=Path("bundles"), validate_default=True)
     embedding: str = DEFAULT_EMBEDDING
+    vectors: Vectors = "table"
     window: Window = Window()
     drift: Drift = Drift()
     decision: Decision = Decision()

@@ -3,8 +3,6 @@
 import logging
 import time
 
-import msgspec
-
 from adapters.bundles import sync
 from adapters.config.schema import Config
 from adapters.daemon.results import bundle_event, job_event, job_folder, shelve
@@ -12,6 +10,7 @@ from adapters.daemon.vitals import Flag
 from adapters.datasets import Seeds, Survey, accepted, write_records
 from adapters.jobs.folder import ReferenceSettings, Result, Task
 from adapters.launchers.local import LocalJob
+from adapters.progress import progress_bar
 from adapters.store.retention import trim_folders
 from adapters.store.saved import Job, Lineup
 from adapters.store.writer import Store
@@ -26,10 +25,9 @@ class Stopped(Exception):
     """Asked to stop before there was anything to serve."""
 
 
-def ensure_fitted(config: Config, store: Store, stop: Flag, *, force: bool = False) -> Lineup:
+def ensure_fitted(config: Config, store: Store, seeds: Seeds, stop: Flag, *, force: bool = False) -> Lineup:
     """A changed reference or embedding starts a new reference. Any change calibrates the model again."""
-    seeds = Seeds.read(config.reference, config.archive, config)
-    seed, previous = seeds.fingerprint(config.embedding), store.lineup()
+    seed, previous = seeds.fingerprint(config.embedding, config.vectors), store.lineup()
     lineup = None if force else previous
     try:
         archive = {name: _snapshot(survey, config) for name, survey in seeds.domains.items()}
@@ -37,7 +35,7 @@ def ensure_fitted(config: Config, store: Store, stop: Flag, *, force: bool = Fal
         if (job := store.running_job()) and (job.kind == "fit" or not current):
             _cancel(job, config, store)
         if lineup is None or not current:
-            lineup = _fit(config, store, stop, lineup, seed, archive, seeds.limitation)
+            lineup = _fit(config, store, stop, lineup, seed, archive, seeds)
             _put_in_service(config, store, lineup, previous)
     except OSError as error:
         raise InputError(f"{error.filename or config.bundle_dir} cannot be used: {error.strerror}") from None
@@ -76,7 +74,7 @@ def _fit(
     previous: Lineup | None,
     seed: str,
     archive: dict[str, str],
-    limitation: str | None,
+    seeds: Seeds,
 ) -> Lineup:
     kept = previous.reference if previous and previous.seed == seed else None
     model = previous.model if previous else None
@@ -85,10 +83,10 @@ def _fit(
     log.info("fitting, since %s", cause if previous else "a first reference is needed")
     job = store.add_job("fit")
     store.commit()
-    reference = ReferenceSettings(config.window.size, config.drift.false_alarm_rate, config.embedding)
+    reference = ReferenceSettings(config.window.size, config.embedding, config.vectors)
     job_folder(config.bundle_dir, job).write_input(
         Task(FIT_TIMEOUT, None if kept else reference, calibrate=bool(archive)),
-        () if kept else accepted(config.reference, config, warn=False),
+        () if kept else accepted(config.reference, config, seeds.embeddings, warn=False),
         {name: config.state_dir / file for name, file in archive.items()},
         models,
     )
@@ -105,7 +103,7 @@ def _fit(
         calibration=made.get("calibration"),
         seed=seed,
         archive=archive,
-        limitation=limitation,
+        limitation=seeds.limitation,
         excluded=tuple(result.excluded),
     )
 
@@ -115,8 +113,10 @@ def _run_to_the_end(config: Config, job: Job, stop: Flag) -> Result:
     process = LocalJob(folder)
     process.ensure_started()
     try:
-        while process.is_running() and not stop.raised:
-            time.sleep(0.05)
+        with progress_bar() as show:
+            while process.is_running() and not stop.raised:
+                show(*folder.progress())
+                time.sleep(0.05)
     finally:
         process.stop()
     if stop.raised:
@@ -133,20 +133,6 @@ def _put_in_service(config: Config, store: Store, lineup: Lineup, previous: Line
     if previous and lineup.model and previous.model != lineup.model:
         reason = "It is trained on the reference file alone, which has changed or was fitted again."
         store.emit(bundle_event(lineup.model, config.bundle_dir, "promoted", reason=reason))
-    _unscore_open_window(store)
+    store.unscore_open_window()
     store.commit()
     trim_folders(store, config)
-
-
-def _unscore_open_window(store: Store) -> None:
-    """Sums made under one lineup must not meet another's, so put their documents back in the queue."""
-    window, seq = store.open_window(), store.memory.seq + 1
-    if window.summary is None:
-        return
-    scored = [
-        record if model_version is None else msgspec.structs.replace(record, prediction=None, confidence=None)
-        for record, model_version in store.documents(seq)
-    ]
-    window.summary, window.waiting = None, scored + window.waiting
-    store.change("DELETE FROM documents WHERE window = ?", seq)
-    store.save_window(window)

@@ -6,12 +6,14 @@ from dataclasses import replace
 
 from adapters.config.schema import Config
 from adapters.daemon.pipeline import Pipeline
+from adapters.daemon.requests import Accept, Answer
 from adapters.daemon.results import bundle_event, job_event, job_folder, shelve
 from adapters.jobs.folder import ReferenceSettings, Result, Task
 from adapters.launchers.local import LocalJob
 from adapters.store.saved import Bundle, Job
 from adapters.store.writer import Store
 from monitor.decision.utility import Attempt
+from monitor.drift.fitting import MAX_DOCUMENTS, MIN_DOCUMENTS
 from monitor.errors import InputError
 
 log = logging.getLogger(__name__)
@@ -62,6 +64,26 @@ class Jobs:
     def record_refit_if_due(self) -> None:
         if self._job is None and (since := self._pipeline.engine.refit_since()) is not None:
             self._job = self._store.add_job("refit", since)
+
+    def accept_traffic(self, request: Accept) -> Answer:
+        """Owe a reference fitted on the traffic since the last change."""
+        memory = self._store.memory
+        since, documents = memory.regime.since, memory.regime.documents
+        if not documents:
+            return Answer(
+                refusal="no window has closed under the present reference, so there is nothing to accept"
+            )
+        if request.at_once and documents < MIN_DOCUMENTS:
+            return Answer(
+                refusal=f"only {documents} documents have come since window {since}; {MIN_DOCUMENTS} are needed"
+            )
+        if not self._store.scalar("SELECT 1 FROM documents WHERE window >= ?", since):
+            return Answer(refusal="the recent documents are no longer kept (see `retention.documents`)")
+        memory.accept_traffic(at_once=request.at_once)
+        self._store.save_memory()
+        self.record_refit_if_due()
+        lacking = 0 if request.at_once else max(self._pipeline.engine.refit_documents - documents, 0)
+        return Answer(since=since, lacking=lacking)
 
     def launch(self) -> None:
         """Start, adopt or rerun the job that the last commit recorded."""
@@ -120,14 +142,14 @@ class Jobs:
     def _write_input(self, job: Job) -> None:
         config, lineup = self.config, self._pipeline.lineup
         if job.kind == "refit":
-            reference = ReferenceSettings(config.window.size, config.drift.false_alarm_rate)
+            reference, most = ReferenceSettings(config.window.size, as_arrived=True), MAX_DOCUMENTS
             task, bundles, archive = Task(config.retrain.timeout, reference), [lineup.reference], {}
         else:
-            task = Task(config.retrain.timeout, training=config.retrain.training())
+            task, most = Task(config.retrain.timeout, training=config.retrain.training()), JOB_DOCUMENTS
             bundles, archive = [lineup.model] if lineup.model else [], lineup.archive
         job_folder(config.bundle_dir, job).write_input(
             task,
-            (record for record, _ in self._store.documents(job.first_window, JOB_DOCUMENTS)),
+            (record for record, _ in self._store.documents(job.first_window, most)),
             {name: config.state_dir / file for name, file in archive.items()},
             {bundle.kind: config.bundle_dir / bundle.folder for bundle in bundles},
         )
@@ -137,6 +159,8 @@ class Jobs:
         if job.kind == "retrain":
             self._store.emit(job_event(job, "failed", reason=failure))
         else:
+            if (refit := self._store.memory.refit) and refit.accepted:
+                self._store.memory.refit = None  # the user is told, and may ask again
             self._store.emit(
                 {"type": "reference", "version": None, "path": None, "state": "failed", "reason": failure}
             )

@@ -12,7 +12,9 @@ from adapters.daemon.jobs import Jobs
 from adapters.daemon.logbook import Logbook
 from adapters.daemon.outputs import MAX_BACKLOG_BYTES, Outputs
 from adapters.daemon.pipeline import Pipeline
+from adapters.daemon.requests import waiting_requests
 from adapters.daemon.vitals import Vitals
+from adapters.datasets import Seeds
 from adapters.sources.base import Batch, Source
 from adapters.sources.opening import source_kind
 from adapters.store.retention import trim_folders, trim_tables
@@ -29,11 +31,19 @@ PAUSE_SECONDS = 0.05
 
 class Daemon:
     def __init__(
-        self, config: Config, store: Store, lineup: Lineup, source: Source, vitals: Vitals, *, once: bool
+        self,
+        config: Config,
+        store: Store,
+        seeds: Seeds,
+        lineup: Lineup,
+        source: Source,
+        vitals: Vitals,
+        *,
+        once: bool,
     ) -> None:
         self._config, self._store, self._source, self._vitals = config, store, source, vitals
-        self._once = once
-        self._pipeline = Pipeline(config, store, lineup, time.time(), live=not once)
+        self._once, self._embeddings = once, seeds.embeddings
+        self._pipeline = Pipeline(config, store, seeds.samples, lineup, time.time(), live=not once)
         self._jobs = Jobs(config, store, self._pipeline, live=not once)
         self._outputs = Outputs(config, store)
         self._logbook = Logbook(expects_accuracy=lineup.calibration is not None)
@@ -41,6 +51,7 @@ class Daemon:
 
     def run(self, config_path: Path) -> None:
         accepted_before = self._store.tally.documents
+        self._jobs.record_refit_if_due()
         try:
             while not self._vitals.stop.raised and not self._finished():
                 if self._vitals.reload.raised:
@@ -68,6 +79,7 @@ class Daemon:
         # `--once` scores nothing while a job runs, so that its results do not depend on timing.
         paused = self._once and jobs.pending
         batch = self._read(paused)
+        batch.check_embeddings(self._embeddings)
         now = time.time()
         store.accept(source_kind(self._config), batch, now)
         self._outputs.add_predictions(batch.records, pipeline.engine.service)
@@ -94,6 +106,7 @@ class Daemon:
             self._write(lambda: trim_folders(store, self._config))
         if time.monotonic() > self._next_trim:
             self._write(lambda: trim_tables(store, self._config.retention, now))
+            self._answer_requests()
             self._next_trim = time.monotonic() + TRIM_SECONDS
         self._report()
 
@@ -106,6 +119,12 @@ class Daemon:
             return Batch()
         # Predictions go out on arrival, so those read ahead would miss a model promoted meanwhile.
         return self._source.poll(window.room if self._config.outputs.predictions else window.room_ahead)
+
+    def _answer_requests(self) -> None:
+        for request, reply in waiting_requests(self._config.state_dir):
+            answer = self._jobs.accept_traffic(request)
+            self._commit()
+            reply(answer)
 
     def _obstacle(self) -> str | None:
         return self._jobs.obstacle(caught_up=self._source.health().caught_up)

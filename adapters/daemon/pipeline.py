@@ -1,11 +1,12 @@
 """From a batch of records to closed windows, as changes that the store has yet to commit."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 
 from adapters.config.schema import Config
 from adapters.daemon.results import load_service
 from adapters.store.saved import Lineup
 from adapters.store.writer import Store
+from monitor.drift.pool import Entry
 from monitor.engine import Engine, Outcome
 from monitor.records import Record
 from monitor.service import Summary
@@ -13,24 +14,37 @@ from monitor.window import OpenWindow, Pace
 
 
 class Pipeline:
-    def __init__(self, config: Config, store: Store, lineup: Lineup, now: float, *, live: bool) -> None:
+    def __init__(
+        self,
+        config: Config,
+        store: Store,
+        samples: Mapping[str, Sequence[str]],
+        lineup: Lineup,
+        now: float,
+        *,
+        live: bool,
+    ) -> None:
         self._store = store
         self._live = live
         self.window = store.open_window()
         # The records added since the window was saved, or None if more than that has changed.
         self._unsaved: Sequence[Record] | None = ()
         self.lineup = lineup
-        self._service = load_service(lineup, config.bundle_dir)
-        self.configure(config, now)
+        self._service = load_service(lineup, config.bundle_dir, samples)
+        self._apply(config, now)
+        self._start_engine(store.pool(lineup.reference.version))
 
     def configure(self, config: Config, now: float) -> None:
+        self._apply(config, now)
+        self._start_engine(self.engine.watch.pool.entries)
+
+    def _apply(self, config: Config, now: float) -> None:
         self._config = config
         # The clock plays no part in `--once`, or when the user has asked for the count alone.
         self._max_age = config.window.max_age if self._live else None
         self._pace = Pace(config.window.size, now) if self._max_age else None
         if self.between_windows:
             self.window.size = config.window.size
-        self._start_engine()
 
     @property
     def between_windows(self) -> bool:
@@ -38,9 +52,13 @@ class Pipeline:
         return self.window.summary is None
 
     def serve(self, lineup: Lineup) -> None:
-        self.lineup, self._service = lineup, load_service(lineup, self._config.bundle_dir)
+        pooled = self.engine.watch.pool.entries if lineup.reference == self.lineup.reference else ()
+        self.lineup, self._service = (
+            lineup,
+            load_service(lineup, self._config.bundle_dir, self._service.samples),
+        )
         self._store.serve(lineup)
-        self._start_engine()
+        self._start_engine(pooled)
 
     def add(self, records: Sequence[Record], now: float) -> None:
         self.window.add(records, now)
@@ -71,11 +89,14 @@ class Pipeline:
     def _close(self, summary: Summary, now: float, obstacle: str | None) -> Outcome:
         outcome = self.engine.close_window(summary, obstacle)
         self._store.emit(*outcome.events)
+        if outcome.pooled:
+            first_window = self.engine.watch.pool.entries[0].seq
+            self._store.save_pooled(outcome.pooled, first_window, self.lineup.reference.version)
         left_over, self.window = self.window.waiting, OpenWindow(self._config.window.size)
         self.window.add(left_over, now)
         self._unsaved = None
         return outcome
 
-    def _start_engine(self) -> None:
+    def _start_engine(self, pooled: Iterable[Entry]) -> None:
         costs, rate = self._config.decision.costs(), self._config.drift.false_alarm_rate
-        self.engine = Engine(self._service, self._store.memory, costs, rate)
+        self.engine: Engine = Engine(self._service, self._store.memory, costs, rate, pooled)

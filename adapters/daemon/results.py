@@ -1,6 +1,7 @@
 """Moving a finished job's bundles to their lasting place, and loading what is in service."""
 
 import shutil
+from collections.abc import Mapping, Sequence
 from functools import partial
 from pathlib import Path
 
@@ -8,6 +9,7 @@ from adapters.bundles import KINDS, publish, read_bundle
 from adapters.jobs.folder import JobFolder
 from adapters.store.saved import Bundle, Job, Lineup
 from adapters.store.writer import Store
+from adapters.transformer import Transformer
 from monitor.classifier import Model
 from monitor.drift.reference import Reference
 from monitor.errors import InputError
@@ -36,7 +38,7 @@ def shelve(store: Store, bundle_dir: Path, job: Job) -> dict[str, Bundle]:
     return shelved
 
 
-def load_service(lineup: Lineup, bundle_dir: Path) -> Service:
+def load_service(lineup: Lineup, bundle_dir: Path, samples: Mapping[str, Sequence[str]]) -> Service:
     reference, model, calibration = lineup.reference, lineup.model, lineup.calibration
     try:
         return Service(
@@ -45,6 +47,8 @@ def load_service(lineup: Lineup, bundle_dir: Path) -> Service:
             read_bundle(bundle_dir / calibration.folder, Calibration) if calibration else None,
             reference.version,
             model.version if model else None,
+            Transformer.saved_in(bundle_dir / reference.folder),
+            samples,
         )
     except InputError as error:
         raise InputError(f"{error}. `driftwarden fit --force` starts again from the reference file") from None

@@ -8,6 +8,7 @@ from adapters.config.schema import Config
 from adapters.daemon.fitting import Stopped, ensure_fitted
 from adapters.daemon.loop import Daemon
 from adapters.daemon.vitals import Vitals
+from adapters.datasets import Seeds
 from adapters.http import serving
 from adapters.sources.opening import open_source, source_kind
 from adapters.store.writer import Store, open_store
@@ -22,8 +23,9 @@ def run_daemon(config: Config, config_path: Path, vitals: Vitals, *, once: bool)
         _rewind_if_nothing_was_readable(config, store)
         positions = store.positions(source_kind(config))
         source = stack.enter_context(closing(open_source(config, positions, once=once)))
-        lineup = ensure_fitted(config, store, vitals.stop)
-        Daemon(config, store, lineup, source, vitals, once=once).run(config_path)
+        seeds = Seeds.read(config)
+        lineup = ensure_fitted(config, store, seeds, vitals.stop)
+        Daemon(config, store, seeds, lineup, source, vitals, once=once).run(config_path)
         tally = store.tally
         rejected = sum(tally.rejected.values())
         log.info(
@@ -33,7 +35,7 @@ def run_daemon(config: Config, config_path: Path, vitals: Vitals, *, once: bool)
 
 def _rewind_if_nothing_was_readable(config: Config, store: Store) -> None:
     """Correcting a field's name should not cost the user the records that the mistake rejected."""
-    options = config.stream_options.model_dump_json()
+    options = config.stream_options.model_dump_json() + config.vectors
     if options != store.value("read_options", str):
         if store.tally.rejected and not store.tally.documents:
             log.info("reading the input again, since every record was rejected under other settings")

@@ -9,6 +9,7 @@ import msgspec
 
 from adapters.bundles import publish
 from adapters.datasets import write_records
+from adapters.embedding import Vectors
 from monitor.records import Record
 from monitor.training.settings import TrainingSettings
 
@@ -16,8 +17,9 @@ from monitor.training.settings import TrainingSettings
 @dataclass(frozen=True)
 class ReferenceSettings:
     window_size: int
-    false_alarm_rate: float
-    embedding: str | None = None  # by default, the table in the input's reference bundle
+    embedding: str | None = None  # by default, the vectors are those of the input's reference bundle
+    vectors: Vectors = "table"
+    as_arrived: bool = False  # the documents are recent traffic, in its order
 
 
 @dataclass(frozen=True)
@@ -85,6 +87,18 @@ class JobFolder:
     def domains(self) -> dict[str, Path]:
         files = msgspec.json.decode((self.input / "domains.json").read_bytes(), type=dict[str, str])
         return {name: self.input / file for name, file in files.items()}
+
+    def report(self, stage: str, done: float) -> None:
+        aside = self.path / "progress.partial"
+        aside.write_bytes(msgspec.json.encode((stage, done)))
+        aside.rename(self.path / "progress")
+
+    def progress(self) -> tuple[str, float]:
+        """What the worker last reported."""
+        try:
+            return msgspec.json.decode((self.path / "progress").read_bytes(), type=tuple[str, float])
+        except FileNotFoundError:
+            return "Starting", 0.0
 
     def result(self) -> Result | None:
         if not self.output.exists():

@@ -10,37 +10,53 @@ import msgspec
 
 from adapters.bundles import KINDS, publish, read_bundle, write_bundle
 from adapters.datasets import labelled, read_records
-from adapters.embedding import load_table
-from adapters.jobs.folder import JobFolder, Result
+from adapters.jobs.folder import JobFolder, ReferenceSettings, Result
+from adapters.references import VectorSource
+from adapters.transformer import Transformer
 from monitor.classifier import Model
+from monitor.drift.fitting import Selection, with_thresholds
 from monitor.drift.reference import Reference
-from monitor.drift.verdict import with_thresholds
 from monitor.errors import InputError
 from monitor.harm.calibration import Calibration
+from monitor.progress import Report, within
 from monitor.training.pipelines import retrain, watch
 
+Made = Reference | Transformer | Model | Calibration
 
-def work(folder: JobFolder) -> tuple[Result, list[Reference | Model | Calibration]]:
-    task, documents = folder.task(), read_records(folder.documents)
+
+def _reference(folder: JobFolder, wanted: ReferenceSettings, report: Report) -> list[Made]:
+    report("Reading the reference", 0)
+    selection = Selection.of(read_records(folder.documents), as_arrived=wanted.as_arrived)
+    if wanted.embedding:
+        report("Loading the embedding", 0.05)
+        source = VectorSource.load(wanted.vectors, wanted.embedding)
+    else:
+        previous = folder.input / "reference"
+        source = VectorSource(read_bundle(previous, Reference).gauge.table, Transformer.saved_in(previous))
+    reference = source.fit(selection, within(report, 0.1, 0.6))
+    reference = with_thresholds(reference, wanted.window_size, within(report, 0.6, 1))
+    return [reference, source.transformer] if source.transformer else [reference]
+
+
+def work(folder: JobFolder) -> tuple[Result, list[Made]]:
+    task, result = folder.task(), Result()
+    reference_share = 0.0 if not task.reference else 0.7 if task.calibrate else 1.0
+    made = (
+        _reference(folder, task.reference, within(folder.report, 0, reference_share))
+        if task.reference
+        else []
+    )
     domains = {name: labelled(read_records(path)) for name, path in folder.domains().items()}
     model = read_bundle(folder.input / "model", Model) if (folder.input / "model").exists() else None
-    result = Result()
-    made: list[Reference | Model | Calibration] = []
-    if wanted := task.reference:
-        if wanted.embedding:
-            table = load_table(wanted.embedding)
-        else:
-            table = read_bundle(folder.input / "reference", Reference).table
-        reference = Reference.fit([record.text for record in documents], table)
-        made.append(with_thresholds(reference, wanted.window_size, wanted.false_alarm_rate))
     if task.calibrate:
+        folder.report("Calibrating the model", reference_share)
         watched = watch(domains, model, new_reference=task.reference is not None)
         result = Result(excluded=watched.excluded, kept_model=model is not None and watched.model is model)
         made.append(watched.calibration)
         if watched.model and not result.kept_model:
             made.append(watched.model)
     if task.training:
-        retrained = retrain(domains, documents, model, task.training)
+        retrained = retrain(domains, read_records(folder.documents), model, task.training)
         result = Result(passed=retrained.gate.passed, reason=retrained.gate.reason, pulls=retrained.pulls)
         made += [retrained.model, retrained.calibration]
     return result, made
@@ -57,7 +73,10 @@ def main(folder: JobFolder) -> None:
     def fill(aside: Path) -> None:
         aside.mkdir()
         for bundle in made:
-            write_bundle(aside / KINDS[type(bundle)], bundle)
+            if isinstance(bundle, Transformer):
+                bundle.save_in(aside / KINDS[Reference])
+            else:
+                write_bundle(aside / KINDS[type(bundle)], bundle)
         (aside / "result.json").write_bytes(msgspec.json.encode(result))
 
     publish(folder.output, fill)

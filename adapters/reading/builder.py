@@ -59,7 +59,7 @@ class RecordBuilder:
             "model": values.name,
             "score": values.score,
             "segment": values.name,
-            "embedding": values.check_embedding,
+            "embedding": values.embedding,
         }
 
     def layout(self, names: Sequence[str]) -> Layout:

@@ -97,8 +97,3 @@ class Scanner:
         if not whole and self.lines.number == 1 and ending is not Ending.OPEN and b"\r" in line.strip():
             raise bare_cr()
         return self._syntax.parse(line, position, ending)
-
-
-def sort_out(items: list[Record | Rejection]) -> tuple[list[Record], list[Rejection]]:
-    records = [item for item in items if type(item) is Record]
-    return records, [item for item in items if type(item) is Rejection] if len(records) < len(items) else []

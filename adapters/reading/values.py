@@ -6,6 +6,7 @@ Each function gives None for a missing value and raises ValueError for a wrong o
 import math
 import re
 import unicodedata
+from array import array
 from decimal import Decimal
 from functools import lru_cache
 from typing import Any
@@ -18,6 +19,7 @@ _WHOLE_NUMBER = re.compile(r"(-?\d+)\.0+")
 _SCIENTIFIC = re.compile(r"-?\d\.\d+[eE][-+]\d\d")  # as numpy.savetxt writes every number
 _DECIMAL_COMMA = re.compile(r"-?(0,\d+|\d+,(\d{1,2}|\d{4,})|\d+(\.\d{3})+,\d+)([eE][-+]?\d+)?")  # not 1,234
 _GROUPED = re.compile(r"-?\d+(,\d{3})+(,\d{3}|\.\d+)")
+_NUMPY_ARRAY = re.compile(r"\[([-+\d.eE\s]+)\]")  # as pandas writes one into a CSV cell, with no commas
 _ROUNDING = 1e-6  # a float32 softmax can exceed 1 by a hair
 _LONGEST_CLASS = 1000
 
@@ -126,14 +128,25 @@ def probabilities(value: object) -> dict[str, float] | None:
     return result or None
 
 
-def check_embedding(value: object) -> None:
-    vector = _container(value)
+def embedding(value: object) -> bytes | None:
+    """As float32.
+
+    >>> embedding([1, 0.5]) == embedding("[1.0, 0.5]") == embedding("[1.  5.e-01]"), embedding([])
+    (True, None)
+    """
+    if isinstance(value, str) and (printed := _NUMPY_ARRAY.fullmatch(value.strip())):
+        if "..." in value:
+            raise ValueError("was cut short with '...' when it was saved; save it as a list")
+        value = [number(part) for part in printed[1].split()]
+    if (vector := _container(value)) is None:
+        return None
     try:
-        finite = vector is None or (isinstance(vector, list) and math.isfinite(sum(vector)))
+        floats = array("f", vector) if isinstance(vector, list) else None
     except (TypeError, OverflowError):
-        finite = False
-    if not finite:
+        floats = None
+    if floats is None or not math.isfinite(sum(floats)):
         raise ValueError("is not a list of finite numbers")
+    return floats.tobytes() or None
 
 
 def _container(value: object) -> Any:

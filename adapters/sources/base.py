@@ -1,8 +1,10 @@
 """What the daemon asks of a source."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
+from adapters.reading.embeddings import Embeddings
 from adapters.reading.rejections import Rejection
 from monitor.records import Record
 
@@ -18,6 +20,22 @@ class Batch:
     rejected: list[Rejection] = field(default_factory=list)
     positions: Positions = field(default_factory=dict)  # only those that moved; None forgets one
     lost: int = 0  # records known to have vanished before they could be read
+    trailing_empty: int = 0  # records with no text since the last accepted one
+
+    def extend(self, items: Iterable[Record | Rejection]) -> None:
+        for item in items:
+            if isinstance(item, Rejection):
+                self.rejected.append(item)
+                self.trailing_empty += item.reason == "empty_text"
+            else:
+                item.after_empty, self.trailing_empty = self.trailing_empty, 0
+                self.records.append(item)
+
+    def check_embeddings(self, wanted: Embeddings) -> None:
+        items = list(map(wanted.checked, self.records))
+        if wanted.size:
+            self.records = [item for item in items if isinstance(item, Record)]
+            self.rejected += [item for item in items if isinstance(item, Rejection)]
 
 
 @dataclass(frozen=True)

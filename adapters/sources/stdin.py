@@ -8,7 +8,7 @@ from adapters.reading.builder import RecordBuilder
 from adapters.reading.lines import Ending
 from adapters.reading.options import ReadOptions
 from adapters.reading.rejections import Rejection
-from adapters.reading.scanner import Scanner, sort_out
+from adapters.reading.scanner import Scanner
 from adapters.sources.base import Batch, Health
 from monitor.errors import InputError
 
@@ -36,7 +36,8 @@ class StdinSource:
         if self._scanner.starved and (self._closed or self._scanner.broken):
             items += self._scanner.take(limit - len(items), Ending.CLOSED)
             self._exhausted = self._scanner.starved
-        batch = Batch(*sort_out(items))
+        batch = Batch()
+        batch.extend(items)
         if self._exhausted and self._scanner.lines.content.unfinished and not self._scanner.broken:
             detail = "the input stops in the middle of its gzip data or of a character"
             batch.rejected.append(Rejection("damaged_file", "stdin", detail, b""))

@@ -2,6 +2,7 @@
 
 import sqlite3
 from collections.abc import Iterator
+from itertools import takewhile
 from typing import Any, TypeVar
 
 import msgspec
@@ -9,11 +10,14 @@ import msgspec
 from adapters.bundles import unpack
 from adapters.sources.base import Positions
 from adapters.store.saved import Job, Lineup, WindowHeader
+from monitor.drift.pool import Entry
 from monitor.records import Record
 from monitor.service import Summary
 from monitor.window import OpenWindow
 
 T = TypeVar("T")
+
+_WINDOWS_SEARCHED = 100
 
 
 class Reader:
@@ -31,12 +35,19 @@ class Reader:
 
     def open_window(self) -> OpenWindow:
         header = self.value("window", WindowHeader)
-        window = OpenWindow(header.size, header.opened_at)
+        window = OpenWindow(header.size, header.opened_at, waiting=self.waiting_records())
         for content, tensors in self.database.execute("SELECT content, tensors FROM window_summary"):
             window.summary = unpack(Summary, msgspec.json.decode(content), tensors)
-        for (records,) in self.database.execute("SELECT records FROM window_records ORDER BY n"):
-            window.waiting += msgspec.json.decode(records, type=list[Record])
         return window
+
+    def waiting_records(self) -> list[Record]:
+        rows = self.database.execute("SELECT records FROM window_records ORDER BY n")
+        return [record for (records,) in rows for record in msgspec.json.decode(records, type=list[Record])]
+
+    def pool(self, reference_version: int) -> list[Entry]:
+        query = "SELECT content, tensors FROM pool WHERE reference_version = ? ORDER BY window"
+        rows = self.database.execute(query, (reference_version,))
+        return [unpack(Entry, msgspec.json.decode(content), tensors) for content, tensors in rows]
 
     def lineups(self, count: int) -> list[Lineup]:
         """The newest first."""
@@ -45,6 +56,13 @@ class Reader:
 
     def lineup(self) -> Lineup | None:
         return next(iter(self.lineups(1)), None)
+
+    def references(self) -> list[tuple[int, str, int | None]]:
+        """Each one's version, folder and first window of traffic (0 for the reference file)."""
+        return self.database.execute(
+            "SELECT version, folder, first_window FROM bundles LEFT JOIN jobs ON jobs.id = bundles.job"
+            " WHERE bundles.kind = 'reference' ORDER BY version"
+        ).fetchall()
 
     def running_job(self) -> Job | None:
         row = self.database.execute(
@@ -67,11 +85,20 @@ class Reader:
         query = "SELECT body FROM events WHERE :type IS NULL OR type = :type ORDER BY n"
         return (body for (body,) in self.database.execute(query, {"type": type}))
 
+    def explanation(self, first_window: int) -> dict[str, Any] | None:
+        """The latest one, among the last few windows from that one on. Only stored events have examples."""
+        query = "SELECT body FROM events WHERE type = 'window' ORDER BY n DESC LIMIT ?"
+        windows = (
+            msgspec.json.decode(body) for (body,) in self.database.execute(query, (_WINDOWS_SEARCHED,))
+        )
+        recent = takewhile(lambda window: window["seq"] >= first_window, windows)
+        return next(filter(None, (window.get("explanation") for window in recent)), None)
+
     def documents(self, first_window: int, limit: int = -1) -> Iterator[tuple[Record, int | None]]:
         """The latest kept documents in order, each with the version of the model that predicted it."""
         rows = self.database.execute(
-            "SELECT text, id, time, label, prediction, confidence, NULL, model, score, segment, model_version"
-            " FROM documents WHERE n IN (SELECT n FROM documents WHERE window >= ? ORDER BY n DESC LIMIT ?)"
+            "SELECT text, id, time, label, prediction, confidence, NULL, model, score, segment, embedding,"
+            " model_version FROM documents WHERE n IN (SELECT n FROM documents WHERE window >= ? ORDER BY n DESC LIMIT ?)"
             " ORDER BY n",
             (first_window, limit),
         )

@@ -9,6 +9,12 @@ from adapters.store.writer import Store
 SPARED_DOCUMENTS = 5000  # the newest are what jobs learn from, so only age removes them
 KEPT_JOBS = 1000
 _DELETED_AT_ONCE = 2000
+# An event's examples go when its documents do.
+_FORGET_EXAMPLES = """
+    UPDATE events
+    SET quotes = 0, body = CAST(json_set(CAST(body AS TEXT), '$.explanation.examples', json_array()) AS BLOB)
+    WHERE quotes AND time < ?
+"""
 
 
 def trim_tables(store: Store, limits: Retention, now: float) -> None:
@@ -31,6 +37,7 @@ def trim_tables(store: Store, limits: Retention, now: float) -> None:
     while _bytes_in_use(store) > limits.max_size:
         if not _execute(store, f"DELETE FROM documents WHERE n IN ({oldest}) AND {unspared}"):
             break
+    _execute(store, _FORGET_EXAMPLES, store.scalar("SELECT kept_at FROM documents ORDER BY n LIMIT 1") or now)
 
 
 def trim_folders(store: Store, config: Config) -> None:

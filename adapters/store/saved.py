@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
-from monitor.events import Event
+from monitor.events import Event, quotes_documents
 
 JobKind = Literal["fit", "retrain", "refit"]
 
@@ -56,11 +56,14 @@ class Tally:
     windows_flagged: int = 0
     decisions: dict[str, int] = field(default_factory=dict)
     jobs: dict[str, int] = field(default_factory=dict)
+    trailing_empty: int = 0  # records with no text since the last document
     last_record_at: float | None = None
     latest: dict[str, Event] = field(default_factory=dict)  # by type
 
     def count(self, event: Event) -> None:
         self.latest[event["type"]] = event
+        if quotes_documents(event):  # they must not outlive retention
+            self.latest[event["type"]] = event | {"explanation": event["explanation"] | {"examples": []}}
         if event["type"] == "window":
             self.windows_flagged += event["drift"]
         elif event["type"] == "decision":

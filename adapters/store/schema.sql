@@ -1,4 +1,4 @@
--- Format 1. Times are seconds since the epoch.
+-- Format 2. Times are seconds since the epoch.
 
 -- One JSON value a key: see adapters/store/saved.py.
 CREATE TABLE state (key TEXT PRIMARY KEY, value BLOB NOT NULL) WITHOUT ROWID;
@@ -15,13 +15,23 @@ CREATE TABLE positions (
 CREATE TABLE window_summary (content BLOB NOT NULL, tensors BLOB NOT NULL);
 CREATE TABLE window_records (n INTEGER PRIMARY KEY, records BLOB NOT NULL);
 
+-- Recent windows' measured documents, which the reference of that version measured. They hold no text.
+CREATE TABLE pool (
+    window INTEGER PRIMARY KEY,
+    reference_version INTEGER NOT NULL,
+    content BLOB NOT NULL,
+    tensors BLOB NOT NULL
+);
+
 CREATE TABLE events (
     n INTEGER PRIMARY KEY AUTOINCREMENT,
     time REAL NOT NULL,
     type TEXT NOT NULL,
-    body BLOB NOT NULL
+    body BLOB NOT NULL,
+    quotes INTEGER NOT NULL DEFAULT 0 -- whether it holds example documents
 );
 CREATE INDEX events_by_time ON events (time);
+CREATE INDEX events_that_quote ON events (time) WHERE quotes;
 
 CREATE TABLE documents (
     n INTEGER PRIMARY KEY AUTOINCREMENT,
@@ -37,7 +47,8 @@ CREATE TABLE documents (
     model TEXT,
     score REAL,
     segment TEXT,
-    text TEXT NOT NULL
+    text TEXT NOT NULL,
+    embedding BLOB -- float32, where the distances use the records' own
 );
 CREATE INDEX documents_by_window ON documents (window, kept_at);
 

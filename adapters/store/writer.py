@@ -21,12 +21,13 @@ from adapters.store.database import open_for_writing
 from adapters.store.reader import Reader
 from adapters.store.saved import Bundle, Job, JobKind, Lineup, Tally, WindowHeader, increment
 from monitor.classifier import Predictions
-from monitor.events import Event, iso_time
+from monitor.drift.pool import Entry
+from monitor.events import Event, iso_time, quotes_documents, without_words
 from monitor.memory import Memory
 from monitor.records import Record
 from monitor.window import OpenWindow
 
-_KEPT_FIELDS = ("id", "time", "label", "model", "score", "segment", "text")
+_KEPT_FIELDS = ("id", "time", "label", "model", "score", "segment", "text", "embedding")
 _encode = msgspec.json.Encoder().encode
 
 
@@ -63,6 +64,10 @@ class Store(Reader):
             self.identity = secrets.token_hex(4)
             self.set("identity", self.identity)
             self.commit()
+        if self.value("rescore", bool):  # left by a migration
+            self.unscore_open_window()
+            self.set("rescore", False)
+            self.commit()
 
     def commit(self) -> None:
         if not self._changes:
@@ -81,12 +86,19 @@ class Store(Reader):
     def set(self, key: str, value: object) -> None:
         self.change("REPLACE INTO state VALUES (?, ?)", key, _encode(value))
 
+    def save_memory(self) -> None:
+        """For a change to `memory` alone, which a commit would not otherwise notice."""
+        self.set("memory", self.memory)
+
     def accept(self, source: str, batch: Batch, now: float) -> None:
         """Count a batch, keep its rejections, and move the source's positions past it."""
         self.tally.documents += len(batch.records)
         self.tally.lost += batch.lost
         if batch.records:
             self.tally.last_record_at = now
+            batch.records[0].after_empty += self.tally.trailing_empty
+            self.tally.trailing_empty = 0
+        self.tally.trailing_empty += batch.trailing_empty
         for bad in batch.rejected:
             increment(self.tally.rejected, bad.reason)
             row = (now, bad.reason, bad.position, bad.detail, bad.raw)
@@ -100,6 +112,7 @@ class Store(Reader):
     def rewind(self) -> None:
         """Forget how far the input was read, and what was rejected on the way."""
         self.tally.rejected.clear()
+        self.tally.trailing_empty = 0
         self.change("DELETE FROM positions")
         self.change("DELETE FROM dead_letters")
 
@@ -114,6 +127,28 @@ class Store(Reader):
                 self.change("INSERT INTO window_summary VALUES (?, ?)", _encode(content), tensors)
         if records := window.waiting if only_added is None else only_added:
             self.change("INSERT INTO window_records VALUES (NULL, ?)", _encode(records))
+
+    def unscore_open_window(self) -> None:
+        """Sums made under one lineup must not meet another's, so put their documents back in the queue."""
+        if not self.scalar("SELECT 1 FROM window_summary"):
+            return
+        header, seq = self.value("window", WindowHeader), self.memory.seq + 1
+        scored = [
+            record
+            if model_version is None
+            else msgspec.structs.replace(record, prediction=None, confidence=None)
+            for record, model_version in self.documents(seq)
+        ]
+        self.change("DELETE FROM documents WHERE window = ?", seq)
+        self.save_window(OpenWindow(header.size, header.opened_at, waiting=scored + self.waiting_records()))
+
+    def save_pooled(self, entry: Entry, first_window: int, reference_version: int) -> None:
+        """Add to the pool, and forget what is before its first window."""
+        content, tensors = pack(entry)
+        self.change("DELETE FROM pool WHERE window < ?", first_window)
+        self.change(
+            "INSERT INTO pool VALUES (?, ?, ?, ?)", entry.seq, reference_version, _encode(content), tensors
+        )
 
     def keep(
         self,
@@ -147,9 +182,10 @@ class Store(Reader):
             event = stamped(fields, now)
             self.tally.count(event)
             self.new_events.append(event)
-            self.change("INSERT INTO events VALUES (NULL, ?, ?, ?)", now, event["type"], _encode(event))
-            if self._outputs_events:  # `terms` are users' words, which stay in the private state
-                self.post("events", [{key: value for key, value in event.items() if key != "terms"}])
+            row = now, event["type"], _encode(event), quotes_documents(event)
+            self.change("INSERT INTO events VALUES (NULL, ?, ?, ?, ?)", *row)
+            if self._outputs_events:
+                self.post("events", [without_words(event)])
 
     def post(self, output: str, values: Sequence[object]) -> None:
         """Put JSON Lines in an output's outbox."""

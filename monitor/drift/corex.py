@@ -21,7 +21,7 @@ class Topics:
     total_correlation: np.ndarray  # by topic, in nats
 
     @classmethod
-    def fit(cls, presence: sparse.coo_array, count: int, seed: int) -> "Topics":
+    def fit(cls, presence: sparse.csr_array, count: int, seed: int) -> "Topics":
         from corextopic.corextopic import Corex
 
         # The library prints, and sets NumPy's error handling and legacy seed for the whole process.
@@ -32,21 +32,31 @@ class Topics:
         np.random.set_state(legacy_seed)  # noqa: NPY002
         return cls(model.theta, model.alpha, model.log_p_y, model.tcs)
 
-    def active(self, presence: sparse.coo_array) -> np.ndarray:
+    def active(self, presence: sparse.csr_array) -> np.ndarray:
         """Which topics are on in each document."""
         weights, bias = self._evidence
         active: np.ndarray = presence @ weights + bias > 0
         return active
 
-    def cost_of_present(self, presence: sparse.coo_array) -> np.ndarray:
+    def cost_of_present(self, presence: sparse.csr_array, active: np.ndarray) -> np.ndarray:
         """-log p(word | its topic's state), summed over the words in each document.
 
         The drift paper's surprise is this, plus the same sum over the words that are absent.
         """
         owner, cost = self._costs
-        documents, (rows, words) = presence.shape[0], presence.coords
-        is_on = self.active(presence).take(rows * len(self.alpha) + owner.take(words))
+        documents, words = presence.shape[0], presence.indices
+        rows = np.repeat(np.arange(documents), np.diff(presence.indptr))
+        is_on = active.take(rows * len(self.alpha) + owner.take(words))
         return np.bincount(rows, cost.take(2 * words + is_on), documents)
+
+    def members(self, topic: int) -> list[int]:
+        """The words that turn a topic on, those that tell most about it first."""
+        own = np.flatnonzero((self._costs[0] == topic) & (self.theta[3, :, topic] > self.theta[2, :, topic]))
+        on = np.exp(self.log_p_y[topic])
+        given = np.exp(self.theta[:, own, topic]).reshape(2, 2, -1)  # absent or present × off or on × word
+        joint = given * np.array([[1 - on], [on]])
+        information = (joint * np.log(given / joint.sum(axis=1, keepdims=True))).sum(axis=(0, 1))
+        return list(map(int, own[np.argsort(-information, kind="stable")]))
 
     @cached_property
     def _evidence(self) -> tuple[np.ndarray, np.ndarray]:

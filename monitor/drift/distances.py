@@ -45,8 +45,13 @@ class Moments:
     fourier: np.ndarray  # the sum of the kernel's features
 
     @classmethod
-    def of(cls, vectors: np.ndarray, features: np.ndarray) -> "Moments":
-        sums = (vectors.sum(axis=0), vectors.T @ vectors, features.sum(axis=0))
+    def of(cls, vectors: np.ndarray, features: np.ndarray | None = None) -> "Moments":
+        """Without the kernel's `features`, they serve every distance but MMD."""
+        sums = (
+            vectors.sum(axis=0),
+            vectors.T @ vectors,
+            np.zeros(0) if features is None else features.sum(axis=0),
+        )
         return cls(len(vectors), *(part.astype(np.float64) for part in sums))
 
     def __add__(self, other: "Moments") -> "Moments":
@@ -54,6 +59,9 @@ class Moments:
 
     def __sub__(self, other: "Moments") -> "Moments":
         return self._combine(operator.sub, other)
+
+    def without_kernel(self) -> "Moments":
+        return Moments(self.count, self.total, self.outer, self.fourier[:0])
 
     def _combine(self, join: Callable[[Any, Any], Any], other: "Moments") -> "Moments":
         return Moments(*(join(getattr(self, f.name), getattr(other, f.name)) for f in fields(self)))

@@ -1,37 +1,144 @@
-"""Which words a window uses more than the reference does."""
+"""What has changed in some traffic, in terms that a person can act on."""
+
+import unicodedata
+from dataclasses import dataclass, field
 
 import numpy as np
-from scipy.special import rel_entr
 
-from monitor.drift.summary import MIN_RISING_DOCUMENTS, TextSummary
-from monitor.text.vocabulary import Vocabulary
+from monitor.drift import terms
+from monitor.drift.baseline import Baseline
+from monitor.drift.documents import Documents, Profile
+from monitor.drift.forms import FORMS
+from monitor.drift.landmarks import Landmarks, Neighbour
+from monitor.drift.novelty import find_novelty
+from monitor.drift.reference import Reference
+from monitor.drift.shares import changed
+from monitor.drift.summary import EXCERPT_CHARACTERS, Sample, TextSummary
 
-SHOWN = 10
-MIN_EVIDENCE = 16.0  # a G statistic that chance reaches for about one word in 30,000
+EXAMPLES = 3
+TOPICS_SHOWN, TOPIC_WORDS = 3, 6
+TOPIC_EVIDENCE = 8.0  # less than for a word, since topics are few
+MARKING_WORDS = 3
+MIN_SAMPLE = 10
 
 
-def rising_words(vocabulary: Vocabulary, window: TextSummary) -> list[str]:
-    """Strongest evidence first. Each word counts once in a document, however often it is repeated."""
-    new_words = list(window.new_words)
-    just_too_rare = vocabulary.document_frequency[-1] - 1
-    now = np.concatenate([window.document_frequency, list(window.new_words.values())])
-    before = np.concatenate([vocabulary.document_frequency, np.full(len(new_words), just_too_rare)])
-    rising = np.flatnonzero(
-        (now >= MIN_RISING_DOCUMENTS) & (now * vocabulary.documents > 1.2 * before * window.documents)
+@dataclass(frozen=True, eq=False)
+class Traffic:
+    """What is to be explained: a window, one segment of it, or the pool since a change."""
+
+    since: int
+    profile: Profile
+    sample: Documents
+    new_words: dict[str, int] = field(default_factory=dict)
+    segment: str | None = None
+
+
+@dataclass(frozen=True)
+class FormChange:
+    name: str
+    share: float
+    reference_share: float
+
+
+@dataclass(frozen=True)
+class TopicChange:
+    topic: int  # as `topics` numbers them
+    words: list[str]
+    share: float
+    reference_share: float
+
+
+@dataclass(frozen=True)
+class Explanation:
+    since: int
+    documents: int
+    segment: str | None
+    new_share: float | None
+    rising: list[str]
+    falling: list[str]
+    topics: list[TopicChange]
+    examples: list[str]
+    domains: list[Neighbour]
+
+
+def rising_terms(reference: Reference, window: TextSummary) -> list[str]:
+    risen = terms.rising(reference.baseline.profile, window.profile, window.new_words)
+    return terms.readable(
+        terms.spelled(risen, reference.vocabulary, window.new_words), window.sample.excerpts
     )
-    now, before = now[rising], before[rising]
-    pooled = (now + before) / (window.documents + vocabulary.documents)
-    evidence = _g(now, window.documents, pooled) + _g(before, vocabulary.documents, pooled)
-    strongest = np.argsort(-evidence, kind="stable")[:SHOWN]
-    known = len(vocabulary.words)
+
+
+def changes_of_form(reference: Reference, window: TextSummary) -> list[FormChange]:
+    before, now = reference.baseline.profile, window.profile
+    changes = [
+        FormChange(FORMS[form], float(now.forms[form] / now.count), float(before.forms[form] / before.count))
+        for form in changed(now.forms, now.count, before.forms, before.count)
+    ]
+    records, empty = window.documents + window.empty, reference.empty * before.count
+    if changed(np.array([window.empty]), records, np.array([empty]), before.count + empty):
+        changes.append(FormChange("empty", window.empty / records, empty / (before.count + empty)))
+    return changes
+
+
+def explain(reference: Reference, traffic: Traffic, latest: Sample, landmarks: Landmarks) -> Explanation:
+    """The examples come from the `latest` window, since the pool holds no text."""
+    baseline = reference.segment_baselines[traffic.segment] if traffic.segment else reference.baseline
+    before, vocabulary, sample = baseline.profile, reference.vocabulary, traffic.sample
+    risen = terms.rising(before, traffic.profile, traffic.new_words)
+    rising = terms.spelled(risen, vocabulary, traffic.new_words)
+    novelty, marking = None, risen[risen < vocabulary.unknown][:MARKING_WORDS]
+    if len(sample) >= MIN_SAMPLE:
+        novelty = find_novelty(baseline, traffic.profile.moments, sample, marking)
+    new = sample[novelty.rows] if novelty else sample
+    kind = new.profile(vocabulary.unknown) if novelty else traffic.profile
+    if novelty and len(rising) < terms.SHOWN:  # a few new documents barely move the whole traffic's words
+        rising += terms.spelled(terms.rising(before, kind, {}), vocabulary)
+    return Explanation(
+        since=traffic.since,
+        documents=traffic.profile.count,
+        segment=traffic.segment,
+        new_share=novelty.share if novelty else None,
+        rising=terms.readable(rising, latest.excerpts),
+        falling=terms.readable(terms.spelled(terms.falling(before, traffic.profile), vocabulary)),
+        topics=_moved_topics(reference, baseline, traffic.profile),
+        # With no sign of which are new, ordinary documents would be shown as if they were.
+        examples=_typical(new, before, latest) if novelty or len(sample) < MIN_SAMPLE else [],
+        domains=landmarks.nearest(kind.words * (traffic.profile.count / len(sample)), traffic.new_words)
+        if novelty
+        else [],
+    )
+
+
+def _moved_topics(reference: Reference, baseline: Baseline, now: Profile) -> list[TopicChange]:
+    # A topic is on more often in the documents that it was fitted on than in later ones.
+    whole, own = reference.baseline.profile, baseline.profile
+    usual = np.minimum(
+        own.topics / own.count * reference.topic_shares * whole.count / np.maximum(whole.topics, 1), 1
+    )
+    earlier = reference.held_out * own.count / whole.count
+    surprise = reference.gauge.surprise
     return [
-        vocabulary.words[index] if index < known else new_words[index - known]
-        for index in rising[strongest[evidence[strongest] > MIN_EVIDENCE]]
+        TopicChange(
+            topic + 1,
+            [surprise.vocabulary.words[word] for word in surprise.topics.members(topic)[:TOPIC_WORDS]],
+            float(now.topics[topic] / now.count),
+            float(usual[topic]),
+        )
+        for topic in changed(now.topics, now.count, usual * earlier, earlier, TOPIC_EVIDENCE)[:TOPICS_SHOWN]
     ]
 
 
-def _g(used: np.ndarray, documents: int, share: np.ndarray) -> np.ndarray:
-    """One sample's part of the G statistic, were `share` of all documents to use each word."""
-    return np.asarray(
-        2 * (rel_entr(used, documents * share) + rel_entr(documents - used, documents * (1 - share)))
+def _typical(new: Documents, before: Profile, latest: Sample) -> list[str]:
+    """Those of the latest documents that lie furthest along the way from the reference to the new ones."""
+    if not len(new):
+        return []
+    _, rows = np.unique(latest.documents.identities, return_index=True)
+    rows = rows[np.isin(latest.documents.identities[rows], new.identities)]
+    along = latest.documents.vectors[rows] @ (new.vectors.mean(axis=0) - before.moments.mean)
+    return [_tidied(latest.excerpts[row]) for row in rows[np.argsort(-along, kind="stable")[:EXAMPLES]]]
+
+
+def _tidied(excerpt: str) -> str:
+    return " ".join(unicodedata.normalize("NFC", excerpt).split()) + "…" * (
+        len(excerpt) == EXCERPT_CHARACTERS
     )

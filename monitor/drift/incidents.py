@@ -7,37 +7,52 @@ from typing import Literal
 import numpy as np
 
 from monitor.drift.distances import Moments
-from monitor.drift.verdict import Verdict
+from monitor.drift.pool import Chances
 
-# A window adds -log(p) - ALLOWANCE to the evidence: about -2 if unchanged, and at most 3.9.
-ALLOWANCE = 3.0
-SMALLEST_P = 1e-3  # so that one window, however odd, is never an incident
-OPENS_AT = 7.0
-EVIDENCE_CAP = 8.0  # bounds how long an incident outlives its cause
+# A pool this unlikely is an incident. It is so strict because one reference in 1 / DECISIVE_P is, by
+# chance, that far from its own traffic for good.
+DECISIVE_P = 2e-4
+CALM_P = 0.05
+
+# A window adds -log(p) less an allowance to the evidence, within bounds: one alone is never an incident.
+ALLOWANCE, ALLOWANCE_WHILE_OPEN = 5.0, 3.0
+LEAST_STEP, MOST_STEP = -2.0, 4.0
+OPENS_AT = 6.0  # also the cap, which bounds how long an incident outlives its cause
 
 CHANGE_RATIO = 4.0  # how many times the squared gap expected of sampling marks a new kind of traffic
 
 
 @dataclass
 class Incident:
-    """A capped CUSUM of the windows' p-values. It opens high and closes at zero, so it does not flap."""
+    """A plain change opens it through a capped CUSUM of the windows' p-values, a slight one through the pool.
+
+    It closes only once both are calm, so that it does not flap.
+    """
 
     open: bool = False
     evidence: float = 0.0
+    pooled: bool = False  # whether the pool has shown the change
 
-    def update(self, verdict: Verdict) -> Literal["opened", "closed"] | None:
+    @property
+    def suspected(self) -> bool:
+        return self.open or self.evidence > 0
+
+    def update(self, p_value: float, pool: Chances) -> Literal["opened", "closed"] | None:
         """
         >>> incident = Incident()
-        >>> [incident.update(Verdict({}, {}, p, p < 0.01)) for p in (0.001, 0.001, 0.001, 0.9, 0.9, 0.9)]
+        >>> [incident.update(p, Chances()) for p in (1e-5, 1e-5, 1e-5, 0.9, 0.9, 0.9)]
         [None, 'opened', None, None, None, 'closed']
         """
-        step = -math.log(max(verdict.p_value, SMALLEST_P)) - ALLOWANCE
-        self.evidence = min(max(self.evidence + step, 0.0), EVIDENCE_CAP)
-        if not self.open and verdict.drift and self.evidence >= OPENS_AT:
+        step = -math.log(p_value) - (ALLOWANCE_WHILE_OPEN if self.open else ALLOWANCE)
+        self.evidence = min(max(self.evidence + min(max(step, LEAST_STEP), MOST_STEP), 0.0), OPENS_AT)
+        if min(pool.latest, pool.whole) <= DECISIVE_P:
+            self.evidence, self.pooled = OPENS_AT, True
+        if not self.open and self.evidence >= OPENS_AT:
             self.open = True
             return "opened"
-        if self.open and self.evidence == 0:
-            self.open = False
+        calm = self.evidence == 0 and pool.latest > CALM_P and (pool.whole > CALM_P or not self.pooled)
+        if self.open and calm:
+            self.open = self.pooled = False
             return "closed"
         return None
 

@@ -1,132 +1,132 @@
 """What normal input looks like, and how a batch of text is measured against it."""
 
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import compress
 
 import numpy as np
 
-from monitor.drift.distances import GaussianKernel, Moments
-from monitor.drift.summary import MAX_NEW_WORDS, MIN_RISING_DOCUMENTS, TextSummary
+from monitor.drift.baseline import Baseline, Population
+from monitor.drift.distances import GaussianKernel
+from monitor.drift.documents import Documents, Profile
+from monitor.drift.forms import FORMS, Forms
+from monitor.drift.repeats import Census, Repeats
+from monitor.drift.shares import MIN_RISING_DOCUMENTS
+from monitor.drift.summary import EXCERPT_CHARACTERS, MAX_NEW_WORDS, Sample, TextSummary
 from monitor.drift.surprise import Surprise
-from monitor.errors import InputError
+from monitor.records import Record
+from monitor.text.given import Projection
+from monitor.text.hashing import pair_hashes
 from monitor.text.vectors import Embedder, EmbeddingTable
 from monitor.text.vocabulary import Vocabulary
-from monitor.text.words import MAX_WORD_LENGTH, Words, split_words
+from monitor.text.words import MAX_WORD_LENGTH, Words
 
-MIN_DOCUMENTS = 100
-MAX_DOCUMENTS = 12_000  # a larger reference is sampled, which bounds memory and the time to fit
-MAX_TOPIC_DOCUMENTS = 5000
-MIN_SHARED_WORDS = 10
-HELD_OUT_SHARE = 0.3
-MAX_ACCIDENTAL_COPIES = 4
-VOCABULARY_WORDS = 20_000
-SHARED_BY = 3  # documents that must use a word for it to be known
+MAX_SEGMENT_NAME = 80
 
 
 @dataclass(frozen=True, eq=False)
-class Sample:
-    """The reference's own documents, as measured, for drawing unchanged windows from."""
+class Gauge:
+    """What turns records into measured documents. It has a table or a projection."""
 
-    vectors: np.ndarray
-    word_counts: np.ndarray  # with the next two, a CSR matrix of documents × vocabulary
-    word_indices: np.ndarray
-    row_starts: np.ndarray
-    surprise: np.ndarray  # only of those that the topics never saw
-    independent: float  # how many independent documents they are worth
+    vocabulary: Vocabulary
+    surprise: Surprise
+    forms: Forms | None  # None where the reference's were not recorded
+    table: EmbeddingTable | None
+    projection: Projection | None
 
+    def measure(self, records: Sequence[Record], words: Words, *, own: bool = False) -> Documents:
+        """The reference's `own` documents are left out of their words' frequency, as any later one is."""
+        indices = self.vocabulary.indices(words)
+        if self.projection:
+            vectors = self.projection.vectors(records)
+        else:
+            weights = self.vocabulary.weights(left_out=1) if own else self._weights
+            vectors = self._embedder.document_vectors(words, weights.take(indices))
+        if self.forms:
+            forms = self.forms.of([record.text for record in records], words.lengths)
+        else:
+            forms = np.zeros((len(records), len(FORMS)), bool)
+        surprise, topics = self.surprise.scores_and_topics(words)
+        distinct = indices.astype(np.uint16).take(words.by_document.indices)
+        return Documents(words.identities, vectors, surprise, forms, topics, words.distinct_lengths, distinct)
 
-@dataclass(frozen=True, eq=False)
-class NullDraws:
-    size: int
-    statistics: np.ndarray  # a row for each unchanged window of that size
+    @cached_property
+    def _embedder(self) -> Embedder:
+        assert self.table
+        return Embedder(self.table)
+
+    @cached_property
+    def _weights(self) -> np.ndarray:
+        return self.vocabulary.weights(left_out=0)
 
 
 @dataclass(frozen=True, eq=False)
 class Reference:
-    vocabulary: Vocabulary
-    table: EmbeddingTable
+    gauge: Gauge
     kernel: GaussianKernel
-    surprise: Surprise
-    sample: Sample
-    null: NullDraws | None = None  # for the window size in use when it was fitted; others are drawn on demand
+    documents: Documents  # in time order, where that is known
+    repeats: Repeats
+    everything: Population
+    segments: dict[str, Population]
+    held_out: int  # the documents that the topics never saw...
+    topic_shares: np.ndarray  # ...and the share of them in which each topic is on
+    empty: float  # records with no text, for each document
 
-    @classmethod
-    def fit(cls, texts: Sequence[str], table: EmbeddingTable, seed: int = 0) -> "Reference":
-        if (distinct := len(set(texts))) < MIN_DOCUMENTS:
-            raise InputError(
-                f"a reference needs {MIN_DOCUMENTS} distinct documents, and there are {distinct}"
-            )
-        rng = np.random.default_rng(seed)
-        texts = [texts[index] for index in rng.permutation(len(texts))[:MAX_DOCUMENTS]]
-        words = split_words(texts)
-        vocabulary = Vocabulary.of(words, min_documents=SHARED_BY, max_words=VOCABULARY_WORDS)
-        if len(vocabulary.words) < MIN_SHARED_WORDS:
-            raise InputError(
-                f"the reference's documents share only {len(vocabulary.words)} words, too few to find "
-                "topics in; check that `fields.text` names the field that holds the text"
-            )
-        # The least repeated texts are held out, with every copy, so that the topics have seen none of them.
-        copies = Counter(texts)
-        cut = max(round(len(copies) * HELD_OUT_SHARE), len(copies) - MAX_TOPIC_DOCUMENTS)
-        held_out = dict.fromkeys(sorted(copies, key=copies.__getitem__)[:cut])
-        surprise = Surprise.fit([text for text in texts if text not in held_out], list(held_out), seed)
+    @property
+    def vocabulary(self) -> Vocabulary:
+        return self.gauge.vocabulary
 
-        indices = vocabulary.indices(words)
-        # Leave each document out of its own words' frequency, as any later document is.
-        vectors = Embedder(table).document_vectors(words, _idf(vocabulary, own=1)[indices])
-        counts = words.by_document(words.counts.data, indices, vocabulary.unknown + 1).tocsr()
-        held_out_surprise = surprise.scores(split_words(list(held_out)))
-        sample = Sample(
-            vectors, counts.data, counts.indices, counts.indptr, held_out_surprise, _independent(copies)
-        )
-        return cls(vocabulary, table, GaussianKernel.fit(vectors, rng), surprise, sample)
+    @cached_property
+    def baseline(self) -> Baseline:
+        return Baseline(self.documents, self.everything, self.vocabulary.unknown, self.kernel, self.held_out)
 
-    def summarise(self, words: Words, blocks: Sequence[slice]) -> list[TextSummary]:
+    @cached_property
+    def segment_baselines(self) -> dict[str, Baseline]:
+        known = self.vocabulary.unknown
+        return {name: Baseline(self.documents, rows, known) for name, rows in self.segments.items()}
+
+    def summarise(
+        self, records: Sequence[Record], words: Words, blocks: Sequence[slice]
+    ) -> list[TextSummary]:
         """One summary for each block of rows. None depends on what else is in the batch."""
-        unknown = self.vocabulary.unknown
-        indices = self.vocabulary.indices(words)
-        vectors = self._embedder.document_vectors(words, self._word_weights[indices])
-        surprise = self.surprise.scores(words)
-        summaries = []
-        for rows, uses, frequency in zip(blocks, *words.totals(blocks), strict=True):
-            new = np.flatnonzero((indices == unknown) & (frequency >= MIN_RISING_DOCUMENTS))
-            commonest = new[np.argsort(-frequency[new], kind="stable")[:MAX_NEW_WORDS]]
-            new_words = zip(words.spelled(commonest), frequency[commonest].tolist(), strict=True)
-            summary = TextSummary(
-                Moments.of(vectors[rows], self.kernel.features(vectors[rows])),
-                float(surprise[rows].sum()),
-                np.bincount(indices, uses, unknown + 1),
-                np.bincount(indices, frequency, unknown + 1)[:unknown],
-                {word: documents for word, documents in new_words if len(word) <= MAX_WORD_LENGTH},
-            )
-            summaries.append(summary)
-        return summaries
+        measured = self.gauge.measure(records, words)
+        return [self._summary(records[rows], words, measured, rows) for rows in blocks]
 
-    @cached_property
-    def moments(self) -> Moments:
-        return Moments.of(self.sample.vectors, self.kernel.features(self.sample.vectors))
+    def _summary(
+        self, block: Sequence[Record], words: Words, measured: Documents, rows: slice
+    ) -> TextSummary:
+        counted = self.repeats.counted(measured.identities[rows])
+        kept = rows if counted.all() else rows.start + np.flatnonzero(counted)
+        documents, records = measured[kept], list(compress(block, counted.tolist()))
+        unknown = words.by_document.indices[measured.word_places(kept)][
+            documents.words == self.vocabulary.unknown
+        ]
+        segments = [record.segment and record.segment[:MAX_SEGMENT_NAME] for record in records]
+        # Salted by the block, or a common text would always be in the sample, or never.
+        lots = pair_hashes(np.full(len(documents), documents.identities.sum()), np.arange(len(documents)))
+        return TextSummary(
+            documents.profile(self.vocabulary.unknown, self.kernel.features(documents.vectors)),
+            len(block) - len(records),
+            sum(record.after_empty for record in block),
+            _commonest(words, unknown),
+            Census.of(documents.identities),
+            Sample(
+                lots, documents, [record.text[:EXCERPT_CHARACTERS] for record in records], segments
+            ).bounded(),
+            self._segment_profiles(documents, segments),
+        )
 
-    @cached_property
-    def _embedder(self) -> Embedder:
-        return Embedder(self.table)
-
-    @cached_property
-    def _word_weights(self) -> np.ndarray:
-        return _idf(self.vocabulary, own=0)
-
-
-def _independent(copies: Counter[str]) -> float:
-    """A few copies of a text may be overlapping exports, and add nothing. Many more are real traffic."""
-    counts = np.array(list(copies.values()))
-    most = max(MAX_ACCIDENTAL_COPIES, float(np.median(counts)))
-    return float(counts.sum() ** 2 / (counts @ np.minimum(counts, most)))
+    def _segment_profiles(self, documents: Documents, segments: list[str | None]) -> dict[str, Profile]:
+        rows = {name: np.flatnonzero([segment == name for segment in segments]) for name in self.segments}
+        return {
+            name: documents[own].profile(self.vocabulary.unknown) for name, own in rows.items() if len(own)
+        }
 
 
-def _idf(vocabulary: Vocabulary, own: int) -> np.ndarray:
-    """Each word's weight, with unknown words weighed like the rarest known ones."""
-    frequency = np.append(vocabulary.document_frequency - own, 0)
-    floor = vocabulary.document_frequency[-1]
-    weights: np.ndarray = np.log((vocabulary.documents + 1 - own) / np.maximum(frequency, floor))
-    return weights.astype(np.float32)
+def _commonest(words: Words, columns: np.ndarray) -> dict[str, int]:
+    frequency = np.bincount(columns)
+    shared = np.flatnonzero(frequency >= MIN_RISING_DOCUMENTS)
+    commonest = shared[np.argsort(-frequency[shared], kind="stable")[:MAX_NEW_WORDS]]
+    spelled = zip(words.spelled(commonest), frequency[commonest].tolist(), strict=True)
+    return {word: documents for word, documents in spelled if len(word) <= MAX_WORD_LENGTH}

@@ -35,13 +35,9 @@ class Surprise:
     @classmethod
     def fit(cls, texts: Sequence[str], held_out: Sequence[str], seed: int) -> "Surprise":
         """Learn topics from `texts`. Scores of `held_out` get mean 0 and standard deviation 1."""
-        words = split_words(texts)
-        vocabulary = Vocabulary.of(words, min_documents=3, max_words=TOPIC_WORDS)
-        count = min(TOPICS, max(len(vocabulary.words) // 10, 2))
-        topics = Topics.fit(known_presence(words, vocabulary), count, seed)
-        unadjusted = cls(vocabulary, topics, np.zeros(1), np.zeros(1), 1.0)
+        unadjusted = cls(*learn_topics(split_words(texts), seed), np.zeros(1), np.zeros(1), 1.0)
 
-        cost, log_length = unadjusted._cost_per_word(split_words(_at_many_lengths(held_out)))
+        cost, log_length, _ = unadjusted._cost_per_word(split_words(_at_many_lengths(held_out)))
         knots = np.unique(np.quantile(log_length, _KNOT_QUANTILES))
         basis = np.stack([np.interp(log_length, knots, corner) for corner in np.eye(len(knots))], axis=1)
         trend = np.linalg.lstsq(basis, cost)[0]
@@ -51,29 +47,38 @@ class Surprise:
         return replace(adjusted, usual_cost=trend + scores.mean(), deviation=max(float(scores.std()), 1e-3))
 
     def scores(self, words: Words) -> np.ndarray:
-        """Each document's surprise, in the reference's standard deviations."""
-        cost, log_length = self._cost_per_word(words)
-        return np.asarray((cost - np.interp(log_length, self.log_lengths, self.usual_cost)) / self.deviation)
+        return self.scores_and_topics(words)[0]
 
-    def _cost_per_word(self, words: Words) -> tuple[np.ndarray, np.ndarray]:
+    def scores_and_topics(self, words: Words) -> tuple[np.ndarray, np.ndarray]:
+        """Each document's surprise, in the reference's standard deviations, and the topics that are on."""
+        cost, log_length, active = self._cost_per_word(words)
+        return (cost - np.interp(log_length, self.log_lengths, self.usual_cost)) / self.deviation, active
+
+    def _cost_per_word(self, words: Words) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         known = known_presence(words, self.vocabulary)
+        active = self.topics.active(known)
         # The cost of absent words is much the same for any document, and would swamp a short one.
-        present = self.topics.cost_of_present(known)
+        present = self.topics.cost_of_present(known, active)
         # A document with no words at all counts as one unknown word.
-        length = np.maximum(np.bincount(words.counts.indices, minlength=words.documents), 1)
-        unknown = length - np.bincount(known.row, minlength=words.documents)
+        length = np.maximum(words.distinct_lengths, 1)
+        unknown = length - np.diff(known.indptr)
         charge = np.log(self.vocabulary.documents) + UNKNOWN_PREMIUM
-        return (present + charge * unknown) / length, np.log(length)
+        return (present + charge * unknown) / length, np.log(length), active
 
 
-def known_presence(words: Words, vocabulary: Vocabulary) -> sparse.coo_array:
+def learn_topics(words: Words, seed: int) -> tuple[Vocabulary, Topics]:
+    vocabulary = Vocabulary.shared(words, TOPIC_WORDS)
+    count = min(TOPICS, max(len(vocabulary.words) // 10, 2))
+    return vocabulary, Topics.fit(known_presence(words, vocabulary), count, seed)
+
+
+def known_presence(words: Words, vocabulary: Vocabulary) -> sparse.csr_array:
     """Which of the vocabulary's words each document uses."""
-    columns = np.repeat(vocabulary.indices(words), words.document_frequency)
-    known = columns < vocabulary.unknown
-    cells = words.counts.indices[known], columns[known]
-    return sparse.coo_array(
-        (np.ones(len(cells[0]), np.float32), cells), (words.documents, vocabulary.unknown)
-    )
+    columns = vocabulary.indices(words).take(words.by_document.indices)
+    known = np.flatnonzero(columns < vocabulary.unknown)
+    starts = np.searchsorted(known, words.by_document.indptr).astype(np.int32)
+    cells = np.ones(len(known), np.float32), columns.take(known), starts
+    return sparse.csr_array(cells, (words.documents, vocabulary.unknown))
 
 
 def _at_many_lengths(texts: Sequence[str]) -> list[str]:

@@ -70,8 +70,9 @@ class Embedder:
     def document_vectors(self, words: Words, weights: np.ndarray) -> np.ndarray:
         """The weighted sum of each document's distinct words, scaled to unit length."""
         slots = self._slots_of(words)
-        weighted = words.by_document(np.repeat(weights, words.document_frequency), slots, len(self._vectors))
-        sums = weighted @ self._vectors
+        columns, starts = words.by_document.indices, words.by_document.indptr
+        shape = words.documents, len(self._vectors)
+        sums = sparse.csr_array((weights.take(columns), slots.take(columns), starts), shape) @ self._vectors
         vectors: np.ndarray = sums / np.maximum(np.linalg.norm(sums, axis=1, keepdims=True), 1e-12)
         return vectors
 

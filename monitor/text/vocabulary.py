@@ -5,8 +5,12 @@ from functools import cached_property
 
 import numpy as np
 
+from monitor.errors import InputError
 from monitor.text.hashing import HashIndex
 from monitor.text.words import MAX_WORD_LENGTH, Words
+
+SHARED_BY = 3  # documents
+MIN_SHARED_WORDS = 10
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,6 +33,17 @@ class Vocabulary:
             [spelled[rank] for rank in kept], words.hashes[columns], frequency[columns], words.documents
         )
 
+    @classmethod
+    def shared(cls, words: Words, max_words: int) -> "Vocabulary":
+        """The words that several of a reference's documents use."""
+        vocabulary = cls.of(words, min_documents=SHARED_BY, max_words=max_words)
+        if len(vocabulary.words) < MIN_SHARED_WORDS:
+            raise InputError(
+                f"the reference's documents share only {len(vocabulary.words)} words, too few to find "
+                "topics in; check that `fields.text` names the field that holds the text"
+            )
+        return vocabulary
+
     @property
     def unknown(self) -> int:
         return len(self.words)
@@ -37,6 +52,11 @@ class Vocabulary:
         """The index of each of a batch's distinct words."""
         index, order = self._by_hash
         return order.take(index.find(words.hashes))
+
+    def weights(self, left_out: int) -> np.ndarray:
+        """Each index's IDF, with unknown words weighed like the rarest known ones."""
+        frequency = np.maximum(np.append(self.document_frequency - left_out, 0), self.document_frequency[-1])
+        return np.asarray(np.log((self.documents + 1 - left_out) / frequency), np.float32)
 
     @cached_property
     def _by_hash(self) -> tuple[HashIndex, np.ndarray]:

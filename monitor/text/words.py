@@ -9,7 +9,7 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
-from monitor.text.hashing import count, word_hashes
+from monitor.text.hashing import count, pair_hashes, word_hashes
 
 MAX_WORD_LENGTH = 48  # longer runs are hashes or encoded data: they count, but are never stored or shown
 
@@ -33,6 +33,10 @@ _ASCII_SPELLING = bytes(
 )
 
 
+def is_unspaced(word: str) -> bool:
+    return len(word) == 1 and any(ord(word) in block for block in _UNSPACED)
+
+
 class _Spelling(dict[int, str]):
     """A table for str.translate that puts spaces between words, filled in as characters are met."""
 
@@ -44,7 +48,7 @@ class _Spelling(dict[int, str]):
         elif category == "So":
             spelling = f" {character} "
         elif category[0] in "LMN":
-            spelling = f" {character} " if any(point in block for block in _UNSPACED) else character
+            spelling = f" {character} " if is_unspaced(character) else character
         else:
             spelling = " "
         self[point] = spelling
@@ -73,16 +77,25 @@ class Words:
     def document_frequency(self) -> np.ndarray:
         return np.asarray(np.diff(self.counts.indptr))
 
-    def totals(self, blocks: Sequence[slice]) -> tuple[np.ndarray, np.ndarray]:
-        """For each block (row) and distinct word: its uses, and the documents that use it.
+    @cached_property
+    def by_document(self) -> sparse.csr_array:
+        """`counts`, stored by document."""
+        return self.counts.tocsr()
 
-        The blocks cover the documents in order.
-        """
-        shape = len(blocks), len(self.hashes)
-        row_starts = np.repeat(np.arange(shape[0]) * shape[1], [rows.stop - rows.start for rows in blocks])
-        cells = row_starts.take(self.counts.indices) + np.repeat(np.arange(shape[1]), self.document_frequency)
-        uses, users = (np.bincount(cells, each, shape[0] * shape[1]) for each in (self.counts.data, None))
-        return uses.reshape(shape), users.reshape(shape)
+    @cached_property
+    def lengths(self) -> np.ndarray:
+        """Each document's running words."""
+        return np.diff(np.searchsorted(self.rows, np.arange(self.documents + 1, dtype=np.int32)))
+
+    @cached_property
+    def distinct_lengths(self) -> np.ndarray:
+        return np.asarray(np.diff(self.by_document.indptr))
+
+    @cached_property
+    def identities(self) -> np.ndarray:
+        """A hash of each document's words, so that copies match whatever their case and punctuation."""
+        sums = np.bincount(self.rows, self.running, self.documents).astype(np.int64)
+        return pair_hashes(sums, sums)
 
     def spelled(self, columns: np.ndarray) -> list[str]:
         """Words over MAX_WORD_LENGTH come back cut to one character more."""
@@ -91,11 +104,6 @@ class Words:
             self.text[start : start + 4 * most].partition(b" ")[0].decode(errors="ignore")[:most]
             for start in self.starts[columns].tolist()
         ]
-
-    def by_document(self, values: np.ndarray, columns: np.ndarray, width: int) -> sparse.coo_array:
-        """`values`, one for each cell of `counts`, with each word moved to its one of `columns`."""
-        cells = self.counts.indices, np.repeat(columns, self.document_frequency)
-        return sparse.coo_array((values, cells), shape=(self.documents, width))
 
 
 def split_words(texts: Sequence[str]) -> Words:

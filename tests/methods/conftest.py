@@ -1,12 +1,12 @@
 import pytest
 
 from adapters.demo.reviews import reviews
-from monitor.drift.reference import Reference
+from tests.methods.summaries import reference_of
 
 
 @pytest.fixture(scope="session")
 def novels_reference(table):
-    return Reference.fit([record.text for record in reviews("novels", 600, seed=0)], table)
+    return reference_of(reviews("novels", 600, seed=0), table)
 
 
 @pytest.fixture(scope="session")
@@ -16,4 +16,4 @@ def kitchen(fdu):
 
 @pytest.fixture(scope="session")
 def kitchen_reference(kitchen, table):
-    return Reference.fit(kitchen[:1200], table)
+    return reference_of(kitchen[:1200], table)

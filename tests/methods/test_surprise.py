@@ -21,7 +21,7 @@ GERMAN = [
 
 
 def scores(reference, texts):
-    return reference.surprise.scores(split_words(texts))
+    return reference.gauge.surprise.scores(split_words(texts))
 
 
 def test_scoring_agrees_with_corextopics_own_model():
@@ -46,7 +46,7 @@ def test_scoring_agrees_with_corextopics_own_model():
         -sum(topics.theta[int(on[owner[word]]), word, owner[word]] for word in np.flatnonzero(row == 0))
         for on, row in zip(active, unseen.toarray(), strict=True)
     ]
-    assert topics.cost_of_present(unseen) + cost_of_absent == pytest.approx(their_surprise)
+    assert topics.cost_of_present(unseen, active) + cost_of_absent == pytest.approx(their_surprise)
 
 
 def test_fitting_leaves_the_process_as_it_was(capsys):

@@ -71,6 +71,6 @@ def test_summaries_of_parts_add_up(novels_reference):
     )
     parts = first + second
     assert parts.time_span == whole.time_span == [1000, 1089]
-    assert (parts.text.word_counts == whole.text.word_counts).all()
-    assert abs(parts.text.surprise - whole.text.surprise) < 1e-6
-    assert abs(parts.text.moments.outer - whole.text.moments.outer).max() < 1e-4
+    assert (parts.text.profile.words == whole.text.profile.words).all()
+    assert abs(parts.text.profile.surprise - whole.text.profile.surprise) < 1e-6
+    assert abs(parts.text.profile.moments.outer - whole.text.profile.moments.outer).max() < 1e-4

@@ -6,7 +6,7 @@ from collections import deque
 
 from adapters.reading.lines import Ending
 from adapters.reading.options import ReadOptions
-from adapters.reading.scanner import BATCH_BYTES, sort_out
+from adapters.reading.scanner import BATCH_BYTES
 from adapters.sources.base import Batch, Health, Positions
 from adapters.sources.files.scan import Scan
 from adapters.sources.files.tail import Tail
@@ -130,12 +130,11 @@ class FileSource:
                 tail.handle.end = track.file.size
             still = self._seconds_still(track, tail)
             ending = self._ending(track, tail, still)
-            records, rejected = sort_out(tail.scanner.take(room, ending, budget))
+            items = tail.scanner.take(room, ending, budget)
         except OSError:
             tracks.close(track)
             return self._start_over()
-        batch.records += records
-        batch.rejected += rejected
+        batch.extend(items)
         scanner = tail.scanner
         left_over = bool(scanner.lines.unread or scanner.lines.content.unfinished)
         unread = (left_over or tail.handle.offset < tail.handle.end) and not scanner.broken

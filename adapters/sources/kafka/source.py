@@ -53,15 +53,12 @@ class KafkaSource:
     def poll(self, limit: int) -> Batch:
         taken = self._intake.take(limit, 0 if self.exhausted() else POLL_SECONDS)
         batch = Batch(positions=dump_positions(taken.positions), lost=taken.lost)
-        parse = self._parser.parse
+        parse, items = self._parser.parse, []
         for _, _, partition, offset, _, timestamp, value in taken.entries:
-            parsed = parse(value, f"{partition}@{offset}")
-            if isinstance(parsed, Rejection):
-                batch.rejected.append(parsed)
-                continue
-            if parsed.time is None and 0 <= timestamp < LATEST_TIME * 1000:
-                parsed.time = timestamp / 1000
-            batch.records.append(parsed)
+            items.append(item := parse(value, f"{partition}@{offset}"))
+            if not isinstance(item, Rejection) and item.time is None and 0 <= timestamp < LATEST_TIME * 1000:
+                item.time = timestamp / 1000
+        batch.extend(items)
         self._offsets |= {partition: position.offset for partition, position in taken.positions.items()}
         if self._once and self._problem and not self._thread.is_alive() and batch == Batch():
             raise InputError(self._problem)

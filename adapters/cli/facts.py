@@ -1,0 +1,91 @@
+"""Events in words, as labelled lines."""
+
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from monitor.events import Event
+
+Facts = Iterator[tuple[str, str]]
+
+_FORMS = {
+    "short": "short texts",
+    "long": "long texts",
+    "wordless": "texts with no words",
+    "lower_case": "all lower case",
+    "upper_case": "all upper case",
+    "markup": "HTML or XML markup",
+    "links": "links",
+    "garbled": "wrongly decoded characters",
+    "empty": "empty texts (rejected)",
+}
+_NOTABLE_REPEATS = 0.05
+
+
+def window_facts(window: Event, explanation: dict[str, Any] | None) -> Facts:
+    """A window stored by an earlier release lacks the later fields."""
+    verdict = "Drift" if window["drift"] else "No drift"
+    yield "Verdict", f"{verdict} in {window['documents']:,} documents (p = {window['p_value']:.2g})"
+    if window.get("repeats", 0) >= _NOTABLE_REPEATS:
+        yield "Repeats", f"{window['repeats']:.1%} of them only repeat others, and count as no evidence"
+    yield from _listed(
+        "Form", (f"{_FORMS[f['name']].capitalize()}: {_move(f)}" for f in window.get("form", ()))
+    )
+    yield from _listed("Segments", (_segment(name, own) for name, own in window.get("segments", {}).items()))
+    if explanation:
+        yield from _explained(explanation, window["seq"])
+    elif window["terms"]:
+        yield "Rising", ", ".join(window["terms"])
+    if window["new_classes"]:
+        yield "New classes", ", ".join(window["new_classes"])
+    values = window | window["distances"]
+    yield from _listed(
+        "Statistics", (_statistic(n, values[n], limit) for n, limit in window["thresholds"].items())
+    )
+    if accuracy := window["accuracy"]:
+        interval = f"90% interval {accuracy['low']:.0%} to {accuracy['high']:.0%}"
+        yield (
+            "Accuracy",
+            f"About {accuracy['estimate']:.0%} ({interval}); {accuracy['baseline']:.0%} on the reference",
+        )
+        yield "", f"From {accuracy['basis']}"
+
+
+def decision_fact(decision: Event) -> tuple[str, str]:
+    return "Decision", f"{decision['action'].capitalize()}. {decision['reason']}"
+
+
+def _explained(explanation: dict[str, Any], seq: int) -> Facts:
+    traffic = f"the segment {explanation['segment']}" if explanation["segment"] else "the traffic"
+    traffic += f" since window {explanation['since']}" if explanation["since"] != seq else ""
+    if share := explanation["new_share"]:
+        yield "Change", f"About {max(share, 0.01):.0%} of {traffic} is of a new kind"
+    else:
+        yield "Change", f"No group of documents stands out in {traffic}"
+    if domains := explanation["domains"]:
+        yield "Nearest", ", ".join(f"{each['name']} ({each['similarity']:.2f})" for each in domains)
+    for label in ("rising", "falling"):
+        if explanation[label]:
+            yield label.capitalize(), ", ".join(explanation[label])
+    topics = explanation["topics"]
+    yield from _listed("Topics", (f"{t['topic']} ({' '.join(t['words'])}): {_move(t)}" for t in topics))
+    yield from _listed("Examples", (f"- {text}" for text in explanation["examples"]))
+
+
+def _statistic(name: str, value: float, threshold: float) -> str:
+    return f"{name:<9}{value:>10.3g}   threshold {threshold:<10.3g}{'over' if value > threshold else ''}"
+
+
+def _segment(name: str, own: dict[str, Any]) -> str:
+    if own["drift"] is None:
+        return f"{name}: too few documents ({own['documents']})"
+    verdict = "drift" if own["drift"] else "no drift"
+    return f"{name}: {verdict} in {own['documents']:,} (p = {own['p_value']:.2g})"
+
+
+def _move(change: dict[str, Any]) -> str:
+    way = "up" if change["share"] > change["reference_share"] else "down"
+    return f"{change['share']:.0%} of documents, {way} from {change['reference_share']:.0%}"
+
+
+def _listed(label: str, lines: Iterable[str]) -> Facts:
+    return (("" if number else label, line) for number, line in enumerate(lines))

@@ -1,0 +1,152 @@
+"""`reference`: what counts as normal input, and making recent traffic the new normal."""
+
+import signal
+import time
+from collections.abc import Iterator
+from typing import Annotated, Any
+
+import msgspec
+import typer
+
+from adapters.bundles import read_bundle
+from adapters.cli.daemon import listening_for_signals
+from adapters.cli.options import DEFAULT_CONFIG, ConfigOption, JsonOption
+from adapters.cli.output import print_facts, print_json_lines
+from adapters.config.loader import load_config
+from adapters.config.schema import Config
+from adapters.daemon.accepting import accept_without_daemon
+from adapters.daemon.fitting import Stopped
+from adapters.daemon.requests import PATIENCE, Accept, ask
+from adapters.status import read_status
+from adapters.store.database import open_for_reading
+from adapters.store.reader import Reader
+from adapters.store.saved import Bundle
+from adapters.transformer import FOLDER
+from monitor.drift.reference import Reference
+from monitor.errors import InputError
+
+app = typer.Typer(
+    no_args_is_help=True,
+    rich_markup_mode=None,
+    help="List the references, or accept recent traffic as normal.",
+)
+
+_NOT_FITTED = "there is no reference yet; `driftwarden fit` builds one"
+
+
+@app.command("list")
+def list_references(config: ConfigOption = DEFAULT_CONFIG, as_json: JsonOption = False) -> None:
+    """List the references that are kept, oldest first."""
+    settings = load_config(config)
+    with open_for_reading(settings.state_dir) as database:
+        rows = list(_versions(Reader(database), settings)) if database else []
+    if as_json:
+        print_json_lines(rows)
+    else:
+        print_facts(
+            (
+                f"Version {row['version']}",
+                f"From {row['origin']}{', in service' * row['in_service']}: {row['path']}",
+            )
+            for row in rows
+        )
+
+
+@app.command()
+def show(config: ConfigOption = DEFAULT_CONFIG, as_json: JsonOption = False) -> None:
+    """Describe the reference in service."""
+    settings = load_config(config)
+    bundle, reference = in_service(settings)
+    path = settings.bundle_dir / bundle.folder
+    about: dict[str, Any] = {
+        "version": bundle.version,
+        "path": str(path),
+        "documents": len(reference.documents),
+        "words": len(reference.vocabulary.words),
+        "vectors": "table"
+        if reference.gauge.table
+        else "transformer"
+        if (path / FOLDER).is_dir()
+        else "records",
+        "bursty": reference.everything.bursty,
+        "segments": {name: len(own.rows) for name, own in reference.segments.items()},
+    }
+    if as_json:
+        print_json_lines([about])
+        return
+    print_facts(
+        [
+            ("Reference", f"Version {bundle.version}, in {path}"),
+            ("Documents", f"{about['documents']:,}, sharing {about['words']:,} words"),
+            ("Vectors", about["vectors"]),
+            ("Bursts", "Allowed for" if about["bursty"] else "None seen, or its order in time is unknown"),
+            (
+                "Segments",
+                ", ".join(f"{name} ({count:,})" for name, count in about["segments"].items()) or "None",
+            ),
+        ]
+    )
+
+
+@app.command()
+def accept(
+    config: ConfigOption = DEFAULT_CONFIG,
+    now: Annotated[
+        bool, typer.Option("--now", help="Do not wait for more documents, if there are 100.")
+    ] = False,
+) -> None:
+    """Make the traffic since the last change the new normal. It works while the daemon runs."""
+    settings = load_config(config)
+    before = read_status(settings)
+    if before.reference is None:
+        raise InputError(_NOT_FITTED)
+    try:
+        if before.running:
+            answer = ask(settings.state_dir, Accept(now))
+        else:
+            answer = accept_without_daemon(settings, Accept(now), listening_for_signals().stop)
+    except Stopped:
+        raise typer.Exit(128 + signal.SIGINT) from None
+    if answer.refusal:
+        raise InputError(answer.refusal)
+    accepted = f"Accepted the traffic since window {answer.since}."
+    if answer.lacking:
+        print(
+            accepted, f"The new reference waits for {answer.lacking:,} more documents; --now fits it at once."
+        )
+    else:
+        print(accepted, _outcome(settings, before.reference_version))
+
+
+def in_service(config: Config) -> tuple[Bundle, Reference]:
+    with open_for_reading(config.state_dir) as database:
+        lineup = Reader(database).lineup() if database else None
+    if lineup is None:
+        raise InputError(_NOT_FITTED)
+    return lineup.reference, read_bundle(config.bundle_dir / lineup.reference.folder, Reference)
+
+
+def _outcome(config: Config, old_version: int | None) -> str:
+    deadline = time.monotonic() + PATIENCE
+    while (status := read_status(config)).accepting and status.running and time.monotonic() < deadline:
+        time.sleep(0.2)
+    if status.accepting:
+        then = "`status` will show it" if status.running else "`run` fits it"
+        return f"The new reference is still to come: {then}."
+    if status.reference_version == old_version:
+        with open_for_reading(config.state_dir) as database:
+            assert database
+            *_, failure = Reader(database).events("reference")
+        raise InputError(f"the traffic cannot be the reference: {msgspec.json.decode(failure)['reason']}")
+    return f"Reference version {status.reference_version} is in service."
+
+
+def _versions(reader: Reader, config: Config) -> Iterator[dict[str, Any]]:
+    lineup = reader.lineup()
+    for version, folder, first_window in reader.references():
+        yield {
+            "version": version,
+            "path": str(config.bundle_dir / folder),
+            "origin": f"the traffic since window {first_window}" if first_window else "the reference file",
+            "in_service": lineup is not None and lineup.reference.version == version,
+        }

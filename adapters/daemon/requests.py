@@ -1,0 +1,62 @@
+"""How a command asks the daemon to change the state, which only the holder of its lock may do."""
+
+import time
+import uuid
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+import msgspec
+
+from adapters.store.database import LOCK, is_locked
+from monitor.errors import InputError
+
+PATIENCE = 120.0  # seconds, after which a request is void
+
+
+@dataclass(frozen=True)
+class Accept:
+    at_once: bool
+
+
+@dataclass(frozen=True)
+class Answer:
+    refusal: str | None = None
+    since: int = 0  # the first window of the accepted traffic
+    lacking: int = 0  # documents that must still arrive
+
+
+def ask(state_dir: Path, request: Accept) -> Answer:
+    asked = state_dir / f"{uuid.uuid4().hex}.request"
+    answered, deadline = asked.with_suffix(".answer"), time.monotonic() + PATIENCE
+    try:
+        _write(asked, request)
+        while not answered.exists():
+            if time.monotonic() > deadline or not is_locked(state_dir / LOCK):
+                raise InputError("the daemon did not answer; it may be fitting or stopping, so try again")
+            time.sleep(0.05)
+        return msgspec.json.decode(answered.read_bytes(), type=Answer)
+    except OSError as error:
+        raise InputError(f"the daemon cannot be asked through {asked.parent}: {error.strerror}") from None
+    finally:
+        for path in filter(Path.exists, (asked, answered)):
+            path.unlink(missing_ok=True)
+
+
+def waiting_requests(state_dir: Path) -> Iterator[tuple[Accept, Callable[[Answer], None]]]:
+    """Each request, with the function that answers it."""
+    for asked in state_dir.glob("*.request"):
+        try:
+            age, request = time.time() - asked.stat().st_mtime, asked.read_bytes()
+            asked.unlink()
+        except FileNotFoundError:  # its sender gave up
+            continue
+        if age < PATIENCE:
+            yield msgspec.json.decode(request, type=Accept), partial(_write, asked.with_suffix(".answer"))
+
+
+def _write(path: Path, value: Accept | Answer) -> None:
+    aside = path.with_suffix(".partial")
+    aside.write_bytes(msgspec.json.encode(value))
+    aside.rename(path)

@@ -1,0 +1,1 @@
+"""Drift verdicts and incidents beside the peers, and the two papers' analyses."""

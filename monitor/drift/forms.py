@@ -1,0 +1,46 @@
+"""What a text looks like, apart from what it says. Word splitting would otherwise hide these."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+# Stored references have a column for each, in this order.
+FORMS = ("short", "long", "wordless", "lower_case", "upper_case", "markup", "links", "garbled")
+
+_CASE_SHOWN_BY = 200  # characters
+_TAG = re.compile(r"</?[A-Za-z][\w:-]{0,20}(\s[^<>]{0,300})?/?>")
+_ENTITY = re.compile(r"&(#x?[0-9A-Fa-f]{1,6}|[A-Za-z]{2,8});")
+_MISDECODED = re.compile("\ufffd|Ã[\x80-\xbf]|â€")  # UTF-8 read as Latin-1, or the reverse
+
+
+@dataclass(frozen=True)
+class Forms:
+    short: int  # about a tenth of the reference has fewer words than this...
+    long: int  # ...and a tenth has more than this
+
+    @classmethod
+    def fit(cls, lengths: np.ndarray) -> "Forms":
+        return cls(*np.quantile(lengths, [0.1, 0.9], method="nearest").tolist())
+
+    def of(self, texts: Sequence[str], lengths: np.ndarray) -> np.ndarray:
+        """Which of FORMS each text has.
+
+        >>> has = Forms(2, 9).of(["SEE <B>THIS</B>"], np.array([4]))[0]
+        >>> [name for name, present in zip(FORMS, has) if present]
+        ['upper_case', 'markup']
+        """
+        starts = [text[:_CASE_SHOWN_BY] for text in texts]
+        columns = (
+            lengths < self.short,
+            lengths > self.long,
+            lengths == 0,
+            list(map(str.islower, starts)),
+            list(map(str.isupper, starts)),
+            # A search for one character is many times quicker than a pattern's.
+            [bool(("<" in t and _TAG.search(t)) or ("&" in t and _ENTITY.search(t))) for t in texts],
+            ["/" in text and "://" in text for text in texts],
+            [not text.isascii() and bool(_MISDECODED.search(text)) for text in texts],
+        )
+        return np.array(columns, bool).T.copy()

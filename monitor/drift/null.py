@@ -1,0 +1,82 @@
+"""One false alarm budget over many statistics, from their values on unchanged windows."""
+
+import math
+from dataclasses import dataclass, fields
+
+import numpy as np
+
+from monitor.drift.distances import DISTANCES
+from monitor.drift.statistics import DISTANCE_COLUMNS, MIXTURE_WEIGHTS, QUICK, STATISTICS
+
+SMALLEST_P = 1e-6
+TAIL = 0.02  # beyond this the draws are too few, and p falls exponentially
+
+# The share of the budget that each statistic would get, were they independent.
+BUDGET = {
+    "cluster": 0.42,
+    "rising": 0.15,
+    "l2": 0.06,
+    "cosine": 0.1,
+    "mmd": 0.03,
+    "fld": 0.03,
+    "coral": 0.03,
+    "surprise": 0.12,
+    "kl": 0.02,
+    "mixture": 0.04,
+}
+_HANDICAPS = -np.log([BUDGET[name] for name in STATISTICS])
+_WEIGHTS = np.array([MIXTURE_WEIGHTS[name] for name in DISTANCES])
+
+
+@dataclass(frozen=True, eq=False)
+class Null:
+    """How the statistics of an unchanged window of one size are spread, in their sampling units.
+
+    A statistic's score is about minus the log of its chance, less a handicap. A window's is the highest.
+    """
+
+    usual: np.ndarray  # each statistic's mean
+    origin: np.ndarray  # its value at a score of 0...
+    step: np.ndarray  # ...and what adds 1
+    scores: np.ndarray  # of the unchanged windows, sorted
+
+    @classmethod
+    def of(cls, draws: np.ndarray) -> "Null":
+        usual = draws.mean(axis=0)
+        highest = np.sort(_with_mixture(draws, usual), axis=0)[-len(draws) // 10 :]
+        step = np.maximum(highest.mean(axis=0) - highest[0], 1e-9)
+        origin = highest[0] + step * _HANDICAPS[: len(step)]
+        return cls(usual, origin, step, np.sort(((_with_mixture(draws, usual) - origin) / step).max(axis=1)))
+
+    def towards(self, other: "Null", share: float) -> "Null":
+        parts = ((getattr(self, f.name), getattr(other, f.name)) for f in fields(self))
+        return Null(*(own + (theirs - own) * share for own, theirs in parts))
+
+    def completed(self, values: np.ndarray) -> np.ndarray:
+        return _with_mixture(values, self.usual)
+
+    def p_value(self, values: np.ndarray) -> float:
+        score = ((self.completed(values) - self.origin) / self.step).max()
+        tail, chance = self._ranked(TAIL)
+        if score > tail:
+            return max(chance * math.exp(tail - score), SMALLEST_P)
+        return (len(self.scores) - int(np.searchsorted(self.scores, score)) + 1) / (len(self.scores) + 1)
+
+    def thresholds(self, rate: float) -> np.ndarray:
+        """The p-value is at most `rate` just when some statistic is above its threshold."""
+        score, chance = self._ranked(max(rate, TAIL))
+        beyond = math.log(chance / rate) if rate < chance else 0.0
+        return np.asarray(self.origin + (score + beyond) * self.step)
+
+    def _ranked(self, rate: float) -> tuple[float, float]:
+        """The score above which the p-value by rank is at most `rate`, and that p-value."""
+        count = math.floor(rate * (len(self.scores) + 1))
+        return float(self.scores[-count]), count / (len(self.scores) + 1)
+
+
+def _with_mixture(values: np.ndarray, usual: np.ndarray) -> np.ndarray:
+    """Each distance counts in units of its usual size, so that the mixture is about 1 on unchanged text."""
+    if values.shape[-1] == len(QUICK):
+        return values
+    mixture = values[..., DISTANCE_COLUMNS] @ (_WEIGHTS / np.maximum(usual[DISTANCE_COLUMNS], 1e-30))
+    return np.concatenate([values, mixture[..., None]], axis=-1)

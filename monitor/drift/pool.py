@@ -1,0 +1,95 @@
+"""Recent windows taken together, which shows a lasting shift that is too slight for any one of them."""
+
+from collections import deque
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import reduce
+from operator import add
+
+import numpy as np
+
+from monitor.drift.cluster import find_cluster, whitening
+from monitor.drift.documents import Documents, Profile
+from monitor.drift.reference import Reference
+from monitor.drift.verdict import MATERIAL_DOCUMENTS, MIN_WINDOW
+
+MIN_WINDOWS, LATEST_WINDOWS, MAX_WINDOWS = 3, 4, 64
+
+
+@dataclass(frozen=True, eq=False)
+class Entry:
+    seq: int
+    offered: int  # the documents in that window's sample...
+    documents: Documents  # ...and those of them that were not repeats of earlier windows
+
+
+@dataclass(frozen=True)
+class Chances:
+    """P-values for the latest few windows together, and for all of them."""
+
+    latest: float = 1.0
+    whole: float = 1.0
+
+
+class Pool:
+    """One test on all the documents counts the reference's sampling error once.
+
+    Adding up the windows' own scores would count it again for each, and call it drift in the end.
+    """
+
+    def __init__(self, reference: Reference, entries: Iterable[Entry] = ()) -> None:
+        self._reference = reference
+        self.entries = deque(entries)
+        self._profiles = deque(map(self._profile, self.entries))
+        self._whole = reduce(add, self._profiles) if self._profiles else None
+
+    def add(self, seq: int, documents: Documents) -> Entry:
+        while len(self.entries) >= MAX_WINDOWS or self._offered() + len(documents) > MATERIAL_DOCUMENTS:
+            assert self._whole
+            self.entries.popleft()
+            self._whole -= self._profiles.popleft()
+        identities = np.concatenate(
+            [*(each.documents.identities for each in self.entries), documents.identities]
+        )
+        counted = self._reference.repeats.counted(identities)[-len(documents) :]
+        entry = Entry(seq, len(documents), documents if counted.all() else documents[np.flatnonzero(counted)])
+        self.entries.append(entry)
+        self._profiles.append(profile := self._profile(entry))
+        self._whole = self._whole + profile if self._whole else profile
+        return entry
+
+    def chances(self) -> Chances:
+        if self._whole is None or len(self.entries) < MIN_WINDOWS:
+            return Chances()
+        latest = self._p_value(reduce(add, list(self._profiles)[-LATEST_WINDOWS:]))
+        return Chances(latest, self._p_value(self._whole) if len(self.entries) > LATEST_WINDOWS else latest)
+
+    def since_change(self) -> list[Entry]:
+        """The latest windows, from where they most clearly reach further along the new direction."""
+        assert self._whole
+        source, target = self._reference.baseline.profile.moments.without_kernel(), self._whole.moments
+        if target.count < MIN_WINDOW:
+            return list(self.entries)
+        direction = find_cluster(source, target, whitening(source + target)).direction
+
+        def reach(documents: Documents) -> np.ndarray:
+            return np.asarray(np.maximum(documents.vectors @ direction - source.mean @ direction, 0) ** 2)
+
+        usual, newest_first = reach(self._reference.documents).mean(), list(reversed(self.entries))
+        excess = np.cumsum([(reach(entry.documents) - usual).sum() for entry in newest_first])
+        clarity = excess / np.sqrt(1 + np.cumsum([len(entry.documents) for entry in newest_first]))
+        clarity[: MIN_WINDOWS - 1] = -np.inf
+        return list(self.entries)[-1 - int(clarity.argmax()) :]
+
+    def _offered(self) -> int:
+        return sum(entry.offered for entry in self.entries)
+
+    def _profile(self, entry: Entry) -> Profile:
+        return entry.documents.profile(self._reference.vocabulary.unknown)
+
+    def _p_value(self, profile: Profile) -> float:
+        if profile.count < MIN_WINDOW:
+            return 1.0
+        baseline = self._reference.baseline
+        values = baseline.measure(profile, {}, quick=True)
+        return baseline.compare(values, profile.count, profile.count, MATERIAL_DOCUMENTS).p_value

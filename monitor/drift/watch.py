@@ -1,0 +1,78 @@
+"""Everything that is said about a window's text: its verdict, what that does to the incident, and why."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from monitor.drift.documents import Documents
+from monitor.drift.explanation import Explanation, FormChange, Traffic, changes_of_form, explain, rising_terms
+from monitor.drift.incidents import CALM_P, DECISIVE_P, Incident, Regime
+from monitor.drift.landmarks import Landmarks
+from monitor.drift.pool import Chances, Entry, Pool
+from monitor.drift.reference import Reference
+from monitor.drift.summary import TextSummary
+from monitor.drift.verdict import Verdict, judge
+
+
+@dataclass(frozen=True)
+class Findings:
+    verdict: Verdict
+    drifting: bool  # by its own verdict, or as part of a slight shift that goes on
+    change: Literal["opened", "closed"] | None  # of the incident
+    terms: list[str]
+    form: list[FormChange]
+    explanation: Explanation | None
+    pooled: Entry | None  # what the pool gained
+
+
+class Watch:
+    def __init__(
+        self,
+        reference: Reference,
+        landmarks: Landmarks,
+        false_alarm_rate: float,
+        pooled: Iterable[Entry] = (),
+    ) -> None:
+        self._reference, self._landmarks, self._rate = reference, landmarks, false_alarm_rate
+        self.pool = Pool(reference, pooled)
+
+    def observe(self, seq: int, window: TextSummary, incident: Incident, regime: Regime) -> Findings:
+        """Judge a window, and bring the incident and the regime up to date."""
+        reference = self._reference
+        verdict = judge(reference, window, self._rate)
+        regime.update(seq, window.profile.moments, changed=verdict.drift and not incident.suspected)
+        # A window that is decisive by itself would keep the pool odd for long after it had passed.
+        entry = self.pool.add(seq, window.sample.documents) if verdict.material_p_value > DECISIVE_P else None
+        chances = self.pool.chances() if entry else Chances()
+        change = incident.update(verdict.material_p_value, chances)
+
+        slight = incident.pooled and min(chances.latest, chances.whole) <= CALM_P
+        traffic = self._since_change() if slight else self._flagged(seq, window, verdict)
+        if traffic and slight and change == "opened":
+            regime.update(traffic.since, traffic.profile.moments, changed=True)
+        return Findings(
+            verdict,
+            traffic is not None,
+            change,
+            rising_terms(reference, window),
+            changes_of_form(reference, window),
+            explain(reference, traffic, window.sample, self._landmarks) if traffic else None,
+            entry,
+        )
+
+    def _since_change(self) -> Traffic:
+        entries = self.pool.since_change()
+        documents = Documents.joined([entry.documents for entry in entries])
+        return Traffic(entries[0].seq, documents.profile(self._reference.vocabulary.unknown), documents)
+
+    def _flagged(self, seq: int, window: TextSummary, verdict: Verdict) -> Traffic | None:
+        if not verdict.drift:
+            return None
+        drifted = {name: each.p_value or 0 for name, each in verdict.segments.items() if each.drift}
+        if verdict.over or not drifted:
+            return Traffic(seq, window.profile, window.sample.documents, window.new_words)
+        segment = min(drifted, key=drifted.__getitem__)
+        rows = np.flatnonzero([name == segment for name in window.sample.segments])
+        return Traffic(seq, window.segments[segment], window.sample.documents[rows], segment=segment)

@@ -1,0 +1,20 @@
+"""Running a stream of texts past a reference, as the engine does."""
+
+from adapters.config.schema import Drift
+from monitor.drift.incidents import Incident, Regime
+from monitor.drift.landmarks import Landmarks
+from monitor.drift.watch import Watch
+from tests.methods.summaries import summary_of
+
+RATE = Drift().false_alarm_rate
+
+
+def windows_of(documents, size):
+    return [documents[start : start + size] for start in range(0, len(documents) - size + 1, size)]
+
+
+def watched(reference, windows):
+    """For each window, the findings and whether an incident is open after it."""
+    watch, incident, regime = Watch(reference, Landmarks(reference, {}), RATE), Incident(), Regime()
+    for seq, window in enumerate(windows, 1):
+        yield watch.observe(seq, summary_of(reference, window), incident, regime), incident.open
