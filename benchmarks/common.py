@@ -5,8 +5,11 @@ import json
 import multiprocessing
 import os
 import random
+from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
+
+from matplotlib.figure import Figure
 
 from adapters.config.schema import DEFAULT_EMBEDDING
 from adapters.datasets import accepted
@@ -34,9 +37,20 @@ class Bench:
         for part in self._parts:
             rows = []
             for result in part(self):
-                rows.append({key: float(f"{x:.4g}") if isinstance(x, float) else x for key, x in result.items()})
+                rows.append({key: _rounded(value) for key, value in result.items()})
                 print(json.dumps({"benchmark": part.__name__} | rows[-1]), flush=True)
                 (self.out / f"{part.__name__}.md").write_text(_markdown(rows), "utf-8")
+
+    @contextmanager
+    def plot(self, name, rows=1, columns=1, *, inches=(4.5, 3.5), **options):
+        """Yields a grid of matplotlib axes, each of that size, and saves it as NAME.png."""
+        figure = Figure((inches[0] * columns, inches[1] * rows), layout="constrained")
+        yield figure.subplots(rows, columns, **options)
+        figure.savefig(self.out / f"{name}.png", dpi=120)
+
+
+def _rounded(value):
+    return float(f"{value:.4g}") if isinstance(value, float) else value
 
 
 def _markdown(rows):
