@@ -16,7 +16,7 @@ STATISTICS = (*MEASURED, "mixture")
 DISTANCE_COLUMNS = slice(MEASURED.index("l2"), MEASURED.index("l2") + len(DISTANCES))
 
 # They minimise the DistanceNet paper's z2 on FDU-MTL: see `distance_analysis` in the benchmarks.
-MIXTURE_WEIGHTS = {"l2": 0.2, "cosine": 0.2, "mmd": 0.2, "fld": 0.2, "coral": 0.2}
+MIXTURE_WEIGHTS = {"l2": 1.0, "cosine": 0.0, "mmd": 0.0, "fld": 0.0, "coral": 0.0}
 
 RISING_WORDS = 5
 KL_DOCUMENTS = 20  # words in fewer reference documents share one count: their own is too noisy
