@@ -62,7 +62,7 @@ def read_bundle(folder: Path, kind: type[T]) -> T:
     name = KINDS[kind]
     try:
         manifest = msgspec.json.decode((folder / MANIFEST).read_bytes())
-        if manifest["kind"] != name:
+        if "kind" in manifest and manifest["kind"] != name:  # a later format may have none
             raise InputError(f"{folder} is a {manifest['kind']} bundle, not a {name} bundle")
         if manifest["format"] > FORMATS[name]:
             raise InputError(
