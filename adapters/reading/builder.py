@@ -58,7 +58,7 @@ class RecordBuilder:
             "probabilities": values.probabilities,
             "model": values.name,
             "score": values.score,
-            "segment": values.name,
+            "segment": values.segment,
             "embedding": values.embedding,
         }
 

@@ -42,11 +42,17 @@ class Embeddings:
             return item
         if not self.size:
             item.embedding = None
-        elif (size := dimensions(item)) != self.size:
-            has = f"an embedding of {size} numbers" if size else "no embedding"
-            detail = f"it has {has}, and `vectors: records` needs one of {self.size}, as in the reference"
-            return Refusal("bad_embedding", detail).at(item.id or "", item.text.encode())
+        elif fault := self._fault(item):
+            return Refusal("bad_embedding", fault).at(item.id or "", item.text.encode())
         return item
+
+    def _fault(self, record: Record) -> str | None:
+        if (size := dimensions(record)) != self.size:
+            has = f"an embedding of {size} numbers" if size else "no embedding"
+            return f"it has {has}, and `vectors: records` needs one of {self.size}, as in the reference"
+        if not any(memoryview(record.embedding or b"").cast("f")):
+            return "its embedding is all zeros, which stands for one that could not be made"
+        return None
 
 
 UNUSED = Embeddings(0)

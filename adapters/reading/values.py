@@ -19,7 +19,8 @@ _WHOLE_NUMBER = re.compile(r"(-?\d+)\.0+")
 _SCIENTIFIC = re.compile(r"-?\d\.\d+[eE][-+]\d\d")  # as numpy.savetxt writes every number
 _DECIMAL_COMMA = re.compile(r"-?(0,\d+|\d+,(\d{1,2}|\d{4,})|\d+(\.\d{3})+,\d+)([eE][-+]?\d+)?")  # not 1,234
 _GROUPED = re.compile(r"-?\d+(,\d{3})+(,\d{3}|\.\d+)")
-_NUMPY_ARRAY = re.compile(r"\[([-+\d.eE\s]+)\]")  # as pandas writes one into a CSV cell, with no commas
+_NUMPY_SCALAR = re.compile(r"np\.float\d\d\(([^()]*)\)")  # as list(array) prints its items
+_BRACKETS = ("[]", "()", "{}")  # a list or array, a tuple, and PostgreSQL's array
 _ROUNDING = 1e-6  # a float32 softmax can exceed 1 by a hair
 _LONGEST_CLASS = 1000
 
@@ -66,6 +67,16 @@ def _class_name(value: object) -> str | None:
     if _SCIENTIFIC.fullmatch(text):
         return name(float(text))
     return text.lower() if text.lower() in ("true", "false") else unicodedata.normalize("NFC", text)
+
+
+def segment(value: object) -> str | None:
+    """Spelled as a class is, so that a CSV reference and a JSON stream agree.
+
+    >>> [segment(value) for value in ("TRUE", 7.0, "NULL", "NA")]
+    ['true', '7', None, 'NA']
+    """
+    text = name(value)
+    return text if text in (None, "NA") else _class_name(text)  # NA is as likely to be North America
 
 
 def number(value: object) -> float | None:
@@ -134,19 +145,27 @@ def embedding(value: object) -> bytes | None:
     >>> embedding([1, 0.5]) == embedding("[1.0, 0.5]") == embedding("[1.  5.e-01]"), embedding([])
     (True, None)
     """
-    if isinstance(value, str) and (printed := _NUMPY_ARRAY.fullmatch(value.strip())):
-        if "..." in value:
-            raise ValueError("was cut short with '...' when it was saved; save it as a list")
-        value = [number(part) for part in printed[1].split()]
-    if (vector := _container(value)) is None:
-        return None
+    if isinstance(value, str) and "..." in value:
+        raise ValueError("was cut short with '...' when it was saved; save it as a list, with .tolist()")
     try:
+        if (vector := _printed_numbers(value) if isinstance(value, str) else _container(value)) is None:
+            return None
         floats = array("f", vector) if isinstance(vector, list) else None
-    except (TypeError, OverflowError):
+    except (TypeError, ValueError, OverflowError):
         floats = None
     if floats is None or not math.isfinite(sum(floats)):
         raise ValueError("is not a list of finite numbers")
     return floats.tobytes() or None
+
+
+def _printed_numbers(cell: str) -> list[float] | None:
+    """pandas writes a list into a CSV cell with commas, and a NumPy array with spaces and line breaks."""
+    if (cell := cell.strip()) in MISSING or cell in ("nan", "NaN", "None"):
+        return None
+    if cell[0] + cell[-1] not in _BRACKETS:
+        raise ValueError
+    numbers = _NUMPY_SCALAR.sub(r"\1", cell[1:-1])
+    return list(map(float, numbers.split("," if "," in numbers else None)))
 
 
 def _container(value: object) -> Any:

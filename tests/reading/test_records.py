@@ -1,5 +1,6 @@
 import json
 
+import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -20,7 +21,8 @@ def parse(value, format="json", **options):
 def test_every_field_is_read():
     fields = {"text": "a", "id": "x", "label": "p", "prediction": "n", "confidence": 0.5, "model": "m"}
     fields |= {"time": 1.7e9, "probabilities": {"n": 0.5, "p": 0.5}, "score": 3.5, "segment": "s"}
-    assert parse(fields | {"embedding": [0.1, 2], "other": [{}]}) == Record(**fields)
+    expected = Record(**fields, embedding=np.float32([0.1, 2]).tobytes())
+    assert parse(fields | {"embedding": [0.1, 2], "other": [{}]}) == expected
 
 
 def test_the_id_defaults_to_the_position():
@@ -42,6 +44,20 @@ def test_classes_compare_as_text(spellings, expected):
     for spelling in spellings:
         record = parse({"text": "a", "label": spelling, "prediction": spelling})
         assert (record.label, record.prediction) == (expected, expected)
+
+
+@pytest.mark.parametrize(
+    ("spellings", "expected"),
+    [
+        ([7, 7.0, " 7 ", "7.0"], "7"),
+        ([True, "True", "TRUE"], "true"),
+        (["café", "cafe\u0301"], "café"),
+        ([None, NAN, "", "nan", "NULL", "#N/A"], None),
+        (["NA"], "NA"),
+    ],
+)
+def test_a_segment_is_the_same_however_it_was_saved(spellings, expected):
+    assert {parse({"text": "a", "segment": spelling}).segment for spelling in spellings} == {expected}
 
 
 def test_a_long_numeric_id_keeps_every_digit():
