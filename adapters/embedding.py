@@ -22,16 +22,22 @@ def load_table(name: str) -> EmbeddingTable:
     tokenizer_path, weights_path = _locate(name)
     try:
         tokenizer = tokenizer_path.read_text("utf-8")
-        model = json.loads(tokenizer)["model"]
-        # Unigram models give the unknown piece's number, and the others its spelling.
-        unknown = model["unk_id"] if "unk_id" in model else model["vocab"].get(model.get("unk_token"))
+        unknown = _unknown_piece(tokenizer)
         with safe_open(weights_path, "numpy") as weights:
             key = next((key for key in weights.keys() if key.endswith(_TENSOR)), None)  # noqa: SIM118
             if key is None:
                 raise InputError(f"`embedding` {name} has no tensor {_TENSOR}; use a BERT-style encoder")
-            return EmbeddingTable.reduced(tokenizer, unknown, weights.get_tensor(key))
+            pieces = weights.get_tensor(key)
+        return EmbeddingTable.reduced(tokenizer, unknown, pieces)  # with the file unmapped, to spare memory
     except (OSError, ValueError, KeyError, TypeError, SafetensorError) as error:
         raise InputError(f"`embedding` {name} cannot be read: {error}") from None
+
+
+def _unknown_piece(tokenizer: str) -> int | None:
+    """Unigram models give its number, and the others its spelling."""
+    model = json.loads(tokenizer)["model"]
+    number: int | None = model["unk_id"] if "unk_id" in model else model["vocab"].get(model.get("unk_token"))
+    return number
 
 
 def embedding_fingerprint(name: str) -> str:

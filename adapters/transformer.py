@@ -8,9 +8,7 @@ import numpy as np
 from monitor.errors import InputError
 
 FOLDER = "transformer"  # in a reference bundle
-_CHARACTERS_PER_TOKEN = (
-    16  # more than any text needs, so that the tokenizer is spared what would be cut anyway
-)
+_CHARACTERS_PER_TOKEN = 16  # more than any text needs; the tokenizer is spared what would be cut anyway
 
 
 class Transformer:

@@ -58,25 +58,22 @@ def compare(
     others = named_domains(archive or ())
     if REFERENCE in others:
         raise InputError(f"{others[REFERENCE]} cannot be archived under the name `{REFERENCE}`; rename it")
-    embeddings = Embeddings.of(reference, options) if vectors == "records" else UNUSED
-    domains = {REFERENCE: list(accepted(reference, options, embeddings))}
-    domains |= {name: list(accepted(path, options)) for name, path in others.items()}
-    records = accepted(current, options, embeddings)
-    if len(first := list(islice(records, MIN_WINDOW))) < MIN_WINDOW:
-        raise InputError(
-            f"too little data for a verdict: {current} has {len(first)} documents of the {MIN_WINDOW} needed"
+    with progress_bar() as report:
+        report("Reading the reference", 0)
+        embeddings = Embeddings.of(reference, options) if vectors == "records" else UNUSED
+        domains = {REFERENCE: list(accepted(reference, options, embeddings))}
+        domains |= {name: list(accepted(path, options)) for name, path in others.items()}
+        records = _enough_for_a_verdict(current, accepted(current, options, embeddings))
+        seeds = Seeds.check(
+            Survey.of(reference, domains[REFERENCE]),
+            {name: Survey.of(path, domains[name]) for name, path in others.items()},
+            embeddings,
         )
-    seeds = Seeds.check(
-        Survey.of(reference, domains[REFERENCE]),
-        {name: Survey.of(path, domains[name]) for name, path in others.items()},
-        embeddings,
-    )
-
-    with progress_bar(logs=False) as report:
+        report("Loading the embedding", 0.05)
         service = _fit(seeds, domains, VectorSource.load(vectors, embedding), report)
         report("Comparing", 0.7)
         engine = Engine(service, Memory(), Decision().costs(), drift.false_alarm_rate)
-        window = engine.close_window(_summarise(service, chain(first, records))).events[0]
+        window = engine.close_window(_summarise(service, records)).events[0]
     if as_json:
         print_json_lines([stamped(window, time.time())])
     else:
@@ -86,8 +83,16 @@ def compare(
     raise typer.Exit(1 if fail_on_drift and window["drift"] else 0)
 
 
+def _enough_for_a_verdict(path: Path, records: Iterator[Record]) -> Iterator[Record]:
+    if len(first := list(islice(records, MIN_WINDOW))) < MIN_WINDOW:
+        raise InputError(
+            f"too little data for a verdict: {path} has {len(first)} documents of the {MIN_WINDOW} needed"
+        )
+    return chain(first, records)
+
+
 def _fit(seeds: Seeds, domains: dict[str, list[Record]], source: VectorSource, report: Report) -> Service:
-    reference = source.fit(Selection.of(domains[REFERENCE]), within(report, 0, 0.5))
+    reference = source.fit(Selection.of(domains[REFERENCE]), within(report, 0.1, 0.5))
     service = Service(reference, encoder=source.transformer, samples=seeds.samples)
     if seeds.limitation:
         return service

@@ -8,6 +8,7 @@ import typer
 
 from adapters.cli.inspect import print_status
 from adapters.cli.options import DEFAULT_CONFIG, ConfigOption
+from adapters.cli.terminal import LogFormatter
 from adapters.config.loader import load_config
 from adapters.daemon.fitting import Stopped, ensure_fitted
 from adapters.daemon.start import run_daemon
@@ -41,9 +42,7 @@ def run(
 ) -> None:
     """Watch the source. SIGTERM stops it cleanly, and SIGHUP reloads the config."""
     for handler in logging.getLogger().handlers:
-        handler.setFormatter(
-            logging.Formatter("%(asctime)s %(levelname)s %(message)s", "%Y-%m-%dT%H:%M:%S%z")
-        )
+        handler.setFormatter(LogFormatter("%(asctime)s %(levelname)s %(message)s", "%Y-%m-%dT%H:%M:%S%z"))
     vitals = listening_for_signals()
     run_daemon(load_config(config), config, vitals, once=once)
 

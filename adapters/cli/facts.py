@@ -8,15 +8,15 @@ from monitor.events import Event
 Facts = Iterator[tuple[str, str]]
 
 _FORMS = {
-    "short": "short texts",
-    "long": "long texts",
-    "wordless": "texts with no words",
-    "lower_case": "all lower case",
-    "upper_case": "all upper case",
+    "short": "Short texts",
+    "long": "Long texts",
+    "wordless": "Texts with no words",
+    "lower_case": "All lower case",
+    "upper_case": "All upper case",
     "markup": "HTML or XML markup",
-    "links": "links",
-    "garbled": "wrongly decoded characters",
-    "empty": "empty texts (rejected)",
+    "links": "Links",
+    "garbled": "Wrongly decoded characters",
+    "empty": "Empty texts (rejected)",
 }
 _NOTABLE_REPEATS = 0.05
 
@@ -27,9 +27,7 @@ def window_facts(window: Event, explanation: dict[str, Any] | None) -> Facts:
     yield "Verdict", f"{verdict} in {window['documents']:,} documents (p = {window['p_value']:.2g})"
     if window.get("repeats", 0) >= _NOTABLE_REPEATS:
         yield "Repeats", f"{window['repeats']:.1%} of them only repeat others, and count as no evidence"
-    yield from _listed(
-        "Form", (f"{_FORMS[f['name']].capitalize()}: {_move(f)}" for f in window.get("form", ()))
-    )
+    yield from _listed("Form", (f"{_FORMS[f['name']]}: {_move(f)}" for f in window.get("form", ())))
     yield from _listed("Segments", (_segment(name, own) for name, own in window.get("segments", {}).items()))
     if explanation:
         yield from _explained(explanation, window["seq"])
@@ -67,7 +65,7 @@ def _explained(explanation: dict[str, Any], seq: int) -> Facts:
         if explanation[label]:
             yield label.capitalize(), ", ".join(explanation[label])
     topics = explanation["topics"]
-    yield from _listed("Topics", (f"{t['topic']} ({' '.join(t['words'])}): {_move(t)}" for t in topics))
+    yield from _listed("Topics", (f"{t['topic']} ({', '.join(t['words'])}): {_move(t)}" for t in topics))
     yield from _listed("Examples", (f"- {text}" for text in explanation["examples"]))
 
 
@@ -79,12 +77,16 @@ def _segment(name: str, own: dict[str, Any]) -> str:
     if own["drift"] is None:
         return f"{name}: too few documents ({own['documents']})"
     verdict = "drift" if own["drift"] else "no drift"
-    return f"{name}: {verdict} in {own['documents']:,} (p = {own['p_value']:.2g})"
+    return f"{name}: {verdict} in {own['documents']:,} documents (p = {own['p_value']:.2g})"
 
 
 def _move(change: dict[str, Any]) -> str:
     way = "up" if change["share"] > change["reference_share"] else "down"
-    return f"{change['share']:.0%} of documents, {way} from {change['reference_share']:.0%}"
+    return f"{_percent(change['share'])} of documents, {way} from {_percent(change['reference_share'])}"
+
+
+def _percent(share: float) -> str:
+    return f"{share:.1%}" if 0 < share < 0.1 else f"{share:.0%}"
 
 
 def _listed(label: str, lines: Iterable[str]) -> Facts:

@@ -1,10 +1,12 @@
 """The entry point: every command, and the one place where errors become messages."""
 
+import io
 import logging
 import os
 import signal
 import sys
 
+from adapters.cli.terminal import LogFormatter, LogHandler, harmless
 from monitor.errors import InputError
 
 # The arrays are small, so more threads would only spin. Set before NumPy loads; jobs inherit it.
@@ -15,14 +17,18 @@ def main() -> None:
     for name, value in SINGLE_THREADED.items():
         os.environ.setdefault(name, value)
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))  # so that clean-up runs
-    logging.basicConfig(format="%(levelname)s %(message)s", level=logging.WARNING)
+    handler = LogHandler()
+    handler.setFormatter(LogFormatter("%(levelname)s %(message)s"))
+    logging.basicConfig(handlers=[handler], level=logging.WARNING)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # the terminal's encoding may lack the documents' script
     logging.getLogger("adapters").setLevel(logging.INFO)
     try:
         from adapters.cli.app import app
 
         app(prog_name="driftwarden")
     except InputError as error:
-        print(f"driftwarden: {error}", file=sys.stderr)
+        print(harmless(f"driftwarden: {error}"), file=sys.stderr)
         sys.exit(2)
     except KeyboardInterrupt:
         sys.exit(128 + signal.SIGINT)

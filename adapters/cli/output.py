@@ -5,8 +5,11 @@ import textwrap
 from collections.abc import Iterable
 
 import msgspec
+from rich.cells import cell_len
 
-_LABEL_WIDTH = 12
+from adapters.cli.terminal import harmless
+
+_LABEL_WIDTH, _TEXT_WIDTH = 12, 88
 
 
 def print_json_lines(values: Iterable[object]) -> None:
@@ -20,6 +23,17 @@ def print_lines(lines: Iterable[bytes]) -> None:
 
 def print_facts(facts: Iterable[tuple[str, str]]) -> None:
     for label, text in facts:
-        printable = "".join(character if character.isprintable() else "?" for character in text)
-        lines = textwrap.wrap(printable, 88, break_long_words=False, break_on_hyphens=False)
+        lines = _wrapped(harmless(text))
         print((label.ljust(_LABEL_WIDTH) + ("\n" + " " * _LABEL_WIDTH).join(lines)).rstrip())
+
+
+def _wrapped(text: str) -> list[str]:
+    """A long path stays whole, to be copied. Chinese and Japanese are wide, and may break anywhere."""
+    cells_each = cell_len(text) / len(text) if text else 1
+    return textwrap.wrap(
+        text,
+        int(_TEXT_WIDTH / max(cells_each, 1)),
+        subsequent_indent="  " if text.startswith("- ") else "",
+        break_long_words=cells_each > 1.25,
+        break_on_hyphens=False,
+    )
