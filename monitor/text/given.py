@@ -6,12 +6,13 @@ from dataclasses import dataclass
 import msgspec
 import numpy as np
 
+from monitor.errors import InputError
 from monitor.records import Record
 
 Encoder = Callable[[list[str]], np.ndarray]
 
 MAX_DIMENSIONS = 256  # the statistics cost the square of this
-LONGEST = 3.0  # times the usual length, so that one absurd vector cannot outweigh a window
+LONGEST = 3.0  # times the usual length, which bounds the weight of one absurd vector
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,24 +20,29 @@ class Projection:
     """A fixed random one. The reference's principal components would hide what it lacks."""
 
     matrix: np.ndarray
+    origin: np.ndarray
 
     @classmethod
     def fit(cls, records: Sequence[Record], rng: np.random.Generator) -> "Projection":
-        vectors = _given(records)
-        size = vectors.shape[1]
+        distinct = list({record.embedding: record for record in records}.values())
+        if len(distinct) == 1:
+            raise InputError("every document of the reference has the same embedding; is it a placeholder?")
+        size = dimensions(records[0])
         axes = (
             np.linalg.qr(rng.normal(size=(size, MAX_DIMENSIONS)))[0]
             if size > MAX_DIMENSIONS
             else np.eye(size)
         )
-        return cls(axes / (np.median(np.linalg.norm(vectors @ axes, axis=1)) or 1.0))
-
-    @property
-    def inputs(self) -> int:
-        return len(self.matrix)
+        vectors = _given(distinct) @ axes
+        # An offset far beyond their spread would leave float32 no digits for it. Some stays, for the cosine.
+        centre = np.median(vectors, axis=0)
+        spread = _usual_length(vectors - centre)
+        origin = centre * (1 - spread / max(float(np.linalg.norm(centre)), spread))
+        length = _usual_length(vectors - origin)
+        return cls(axes / length, origin / length)
 
     def vectors(self, records: Sequence[Record]) -> np.ndarray:
-        vectors = _given(records) @ self.matrix
+        vectors = _given(records) @ self.matrix - self.origin
         vectors /= np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True) / LONGEST, 1)
         return np.asarray(vectors, np.float32)
 
@@ -54,3 +60,7 @@ def dimensions(record: Record) -> int:
 def _given(records: Sequence[Record]) -> np.ndarray:
     joined = b"".join(record.embedding or b"" for record in records)
     return np.frombuffer(joined, np.float32).reshape(len(records), dimensions(records[0]))
+
+
+def _usual_length(vectors: np.ndarray) -> float:
+    return float(np.median(np.linalg.norm(vectors, axis=1))) or 1.0

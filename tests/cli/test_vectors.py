@@ -14,6 +14,7 @@ from tokenizers import Tokenizer, models, pre_tokenizers
 
 from adapters.config.schema import DEFAULT_EMBEDDING
 from adapters.embedding import load_table
+from monitor.errors import InputError
 from monitor.records import Record
 from monitor.text.given import LONGEST, MAX_DIMENSIONS, Projection
 from tests.workspace import comparable, traffic
@@ -41,6 +42,7 @@ def embedded(count, seed, shift=0.0):
     """The same kind of text, whatever the embeddings do."""
     vectors = np.random.default_rng(seed).normal(size=(count, 24))
     vectors[:, :4] += shift
+    vectors += 1000  # far from the origin, where float32 sums would lose their spread
     pairs = zip(traffic("novels", count, seed), vectors.round(3).tolist(), strict=True)
     return [{"text": record.text, "embedding": vector} for record, vector in pairs]
 
@@ -71,10 +73,16 @@ def test_drift_in_the_records_own_embeddings_is_caught_across_a_restart(workspac
     assert "skipped 1 bad record(s); the first is current.csv:2: it has an embedding of 2" in done.stderr
 
 
-def test_long_embeddings_keep_a_direction_that_the_reference_lacks():
-    def records(vectors):
-        return [Record("a", embedding=np.float32(vector).tobytes()) for vector in vectors]
+def records(vectors):
+    return [Record("a", embedding=np.float32(vector).tobytes()) for vector in vectors]
 
+
+def test_a_reference_of_one_embedding_is_refused():
+    with pytest.raises(InputError, match="the same embedding"):
+        Projection.fit(records(np.ones((100, 8))), np.random.default_rng(0))
+
+
+def test_long_embeddings_keep_a_direction_that_the_reference_lacks():
     rng = np.random.default_rng(0)
     reference = records(np.pad(rng.normal(size=(50, 1000)), ((0, 0), (0, 536))) * 1e-6)
     projection = Projection.fit(reference, rng)
