@@ -150,6 +150,8 @@ def embedding(value: object) -> bytes | None:
     try:
         if (vector := _printed_numbers(value) if isinstance(value, str) else _container(value)) is None:
             return None
+        if isinstance(vector, list) and vector and isinstance(vector[0], str):
+            vector = list(map(float, vector))
         floats = array("f", vector) if isinstance(vector, list) else None
     except (TypeError, ValueError, OverflowError):
         floats = None

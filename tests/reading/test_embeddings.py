@@ -41,6 +41,10 @@ def test_a_csv_cell_is_read_as_it_was_printed(read, cell):
     assert [record.embedding for record in read("a.csv", as_csv(cell, cell))] == [VECTOR.tobytes()] * 2
 
 
+def test_json_numbers_may_be_quoted(read):
+    assert read("a.jsonl", as_lines(VECTOR.astype(str).tolist()))[0].embedding == VECTOR.tobytes()
+
+
 @pytest.mark.parametrize(
     "kind", [pa.list_(pa.float64()), pa.large_list(pa.float32()), pa.list_(pa.float16(), len(VECTOR))]
 )
