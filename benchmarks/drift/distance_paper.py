@@ -39,11 +39,13 @@ def distance_analysis(bench):
         for targets, seeds in ((train, FITTING_SEEDS), (test, CHECKING_SEEDS))
     )
     accuracy = _transfer_accuracy(train, test)
+    reviews = np.array(domains) != "MR"  # which alone holds single sentences
     for name, matrices in zip(DISTANCES, np.moveaxis(checking, -1, 0), strict=True):
         published = dict(
             zip(("paper's z1", "paper's z2", "paper's correlation"), PAPER_TABLE_1[name], strict=True)
         )
-        yield {"distance": name} | _merits(matrices, accuracy) | published
+        without_mr = _correlation(matrices[:, reviews][:, :, reviews], accuracy[reviews][:, reviews])
+        yield {"distance": name} | _merits(matrices, accuracy) | {"without MR": without_mr} | published
 
     # As in a verdict, each distance counts in units of its usual size on the source's own unchanged text.
     usual = np.einsum("siid->id", fitting)[:, None] / len(fitting)
@@ -97,18 +99,12 @@ def _z2(matrices):
 
 
 def _merits(matrices, accuracy):
-    """Correlations are negated, so that they are positive where distance costs accuracy."""
+    return {"z1": _z1(matrices), "z2": _z2(matrices), "correlation": _correlation(matrices, accuracy)}
 
-    def correlation(pairs):
-        return -float(np.mean([np.corrcoef(matrix[pairs], accuracy[pairs])[0, 1] for matrix in matrices]))
 
-    own = np.eye(len(accuracy), dtype=bool)
-    return {
-        "z1": _z1(matrices),
-        "z2": _z2(matrices),
-        "correlation": correlation(np.ones_like(own)),
-        "between domains only": correlation(~own),
-    }
+def _correlation(matrices, accuracy):
+    """Negated, so that it is positive where distance costs accuracy."""
+    return -float(np.mean([np.corrcoef(matrix.ravel(), accuracy.ravel())[0, 1] for matrix in matrices]))
 
 
 def _best_weights(measured, names):
