@@ -47,8 +47,8 @@ class Engine:
         harm = self._assess(summary)
         events = [window_event(memory.seq, summary, self.service, findings, harm)]
         if change := findings.change:
-            explanation = findings.explanation if change == "opened" else None
-            events.append(incident_event(memory.seq, change, _REASONS[change], explanation))
+            cause = findings if change == "opened" else None
+            events.append(incident_event(memory.seq, change, _REASONS[change], cause))
 
         if memory.refit and (findings.drifting or memory.refit.accepted):
             memory.refit.documents += summary.text.profile.count

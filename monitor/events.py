@@ -6,7 +6,6 @@ from typing import Any, Literal
 
 from monitor.decision.utility import Decision
 from monitor.drift.distances import DISTANCES
-from monitor.drift.explanation import Explanation
 from monitor.drift.watch import Findings
 from monitor.harm.calibration import Harm
 from monitor.service import Service, Summary
@@ -50,14 +49,16 @@ def window_event(
 
 
 def incident_event(
-    seq: int, state: Literal["opened", "closed"], reason: str, explanation: Explanation | None = None
+    seq: int, state: Literal["opened", "closed"], reason: str, cause: Findings | None = None
 ) -> Event:
     return {
         "type": "incident",
         "seq": seq,
         "state": state,
         "reason": reason,
-        "explanation": _rounded(explanation),
+        "form": _rounded(cause.form) if cause else [],
+        "segments": _rounded(cause.verdict.segments) if cause else {},
+        "explanation": _rounded(cause.explanation) if cause else None,
     }
 
 

@@ -18,14 +18,16 @@ def accept_without_daemon(config: Config, request: Accept, stop: Flag) -> Answer
     with open_store(config) as store:
         lineup = store.lineup()
         assert lineup
-        store.unscore_open_window()
-        store.commit()
-        jobs = Jobs(config, store, Pipeline(config, store, {}, lineup, time.time(), live=False), live=False)
+        pipeline = Pipeline(config, store, {}, lineup, time.time(), live=False)
+        jobs = Jobs(config, store, pipeline, live=False)
         answer = jobs.accept_traffic(request)
         store.commit()
         job = store.running_job()
         if answer.refusal or job is None or job.kind != "refit":  # an unfinished retrain comes first
             return answer
+        store.unscore_open_window()  # no more input will come to close it
+        store.commit()
+        pipeline.window = store.open_window()
         try:
             jobs.launch()
             with progress_bar(logs=False) as report:

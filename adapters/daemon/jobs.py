@@ -74,9 +74,8 @@ class Jobs:
                 refusal="no window has closed under the present reference, so there is nothing to accept"
             )
         if request.at_once and documents < MIN_DOCUMENTS:
-            return Answer(
-                refusal=f"only {documents} documents have come since window {since}; {MIN_DOCUMENTS} are needed"
-            )
+            has = f"the closed windows since window {since} have {documents}"
+            return Answer(refusal=f"a reference needs {MIN_DOCUMENTS} documents, and {has}")
         if not self._store.scalar("SELECT 1 FROM documents WHERE window >= ?", since):
             return Answer(refusal="the recent documents are no longer kept (see `retention.documents`)")
         memory.accept_traffic(at_once=request.at_once)

@@ -3,6 +3,7 @@
 import time
 import uuid
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -53,7 +54,12 @@ def waiting_requests(state_dir: Path) -> Iterator[tuple[Accept, Callable[[Answer
         except FileNotFoundError:  # its sender gave up
             continue
         if age < PATIENCE:
-            yield msgspec.json.decode(request, type=Accept), partial(_write, asked.with_suffix(".answer"))
+            yield msgspec.json.decode(request, type=Accept), partial(_reply, asked.with_suffix(".answer"))
+
+
+def _reply(path: Path, answer: Answer) -> None:
+    with suppress(OSError):  # a full disk must not end the daemon; the sender gives up in time
+        _write(path, answer)
 
 
 def _write(path: Path, value: Accept | Answer) -> None:

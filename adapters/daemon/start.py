@@ -1,6 +1,7 @@
 """Starting the daemon in the order that finds mistakes soonest, and stopping it cleanly."""
 
 import logging
+import time
 from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 
@@ -10,6 +11,7 @@ from adapters.daemon.loop import Daemon
 from adapters.daemon.vitals import Vitals
 from adapters.datasets import Seeds
 from adapters.http import serving
+from adapters.sources.base import Batch
 from adapters.sources.opening import open_source, source_kind
 from adapters.store.writer import Store, open_store
 
@@ -25,6 +27,7 @@ def run_daemon(config: Config, config_path: Path, vitals: Vitals, *, once: bool)
         source = stack.enter_context(closing(open_source(config, positions, once=once)))
         seeds = Seeds.read(config)
         lineup = ensure_fitted(config, store, seeds, vitals.stop)
+        _reject_waiting_records_that_no_longer_suit(config, store, seeds)
         Daemon(config, store, seeds, lineup, source, vitals, once=once).run(config_path)
         tally = store.tally
         rejected = sum(tally.rejected.values())
@@ -41,4 +44,17 @@ def _rewind_if_nothing_was_readable(config: Config, store: Store) -> None:
             log.info("reading the input again, since every record was rejected under other settings")
             store.rewind()
         store.set("read_options", options)
+        store.commit()
+
+
+def _reject_waiting_records_that_no_longer_suit(config: Config, store: Store, seeds: Seeds) -> None:
+    """The open window may date from before `vectors: records`, or from embeddings of another size."""
+    window = store.open_window()
+    waiting = Batch(window.waiting)
+    waiting.check_embeddings(seeds.embeddings)
+    if waiting.rejected:
+        log.warning("rejected %d waiting record(s): %s", len(waiting.rejected), waiting.rejected[0].detail)
+        store.accept(source_kind(config), Batch(rejected=waiting.rejected), time.time())
+        window.waiting = waiting.records
+        store.save_window(window)
         store.commit()

@@ -5,6 +5,7 @@ import signal
 
 import msgspec
 
+from monitor.events import without_words
 from tests.workspace import traffic, wait_until
 
 BAD = {
@@ -111,9 +112,8 @@ def test_outputs_get_every_event_and_prediction_even_after_failing(fitted):
         return [json.loads(line) for line in (fitted.folder / "out" / name).read_text().splitlines()]
 
     assert fitted.events("window")[0]["terms"]
-    assert lines("events.jsonl") == [
-        {k: v for k, v in event.items() if k != "terms"} for event in fitted.events()
-    ]
+    assert lines("events.jsonl") == list(map(without_words, fitted.events()))
+    assert not any("terms" in event for event in lines("events.jsonl"))
     answers = lines("answers.jsonl")
     assert [answer["id"] for answer in answers] == [f"stream.jsonl:{line}" for line in range(1, 231)]
     kept = fitted.query("SELECT prediction, model_version FROM documents ORDER BY n")

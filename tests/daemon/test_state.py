@@ -6,6 +6,7 @@ import time
 from contextlib import closing
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from adapters.config.schema import Retention
@@ -115,6 +116,24 @@ def test_a_changed_embedding_starts_a_new_reference(fitted, embedding):
     (moved / "tokenizer.json").write_text((moved / "tokenizer.json").read_text("utf-8") + " ", "utf-8")
     fitted.run("fit")
     assert fitted.status().reference_version == 2
+
+
+def test_a_change_to_the_records_own_embeddings_rejects_what_waited_without_one(fitted):
+    def embedded(records):
+        vectors = np.random.default_rng(len(records)).normal(size=(len(records), 8)).tolist()
+        lines = ({"text": r.text, "embedding": vector} for r, vector in zip(records, vectors, strict=True))
+        return "".join(json.dumps(line) + "\n" for line in lines).encode()
+
+    fitted.append(traffic("novels", 30))
+    fitted.run("run", "--once")
+    (fitted.folder / "reference.jsonl").write_bytes(embedded(traffic("novels", 300, seed=0)))
+    fitted.configure(vectors="records")
+    fitted.append(embedded(traffic("novels", 110, seed=8)))
+    fitted.run("run", "--once")
+    status = fitted.status()
+    assert (status.rejected_by_reason, status.open_window_documents) == ({"bad_embedding": 30}, 10)
+    assert "version 3 is in service" in fitted.run("reference", "accept", "--now").stdout
+    assert "records" in fitted.run("reference", "show").stdout
 
 
 def test_a_grown_archive_keeps_the_model_and_makes_a_retrain_pay(fitted):
