@@ -38,7 +38,7 @@ http:
   listen: 127.0.0.1:9464 # /metrics, /healthz, /readyz and /status
 
 # Word vectors: a Hugging Face model's name, or a folder with tokenizer.json and model.safetensors.
-# Any script works with this one; sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2 knows 50 languages.
+# Any script works with this one. A multilingual one: sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2
 embedding: sentence-transformers/all-MiniLM-L6-v2
 vectors: table # transformer: run that whole model (an extra, and slow); records: each record's own `embedding`
 
