@@ -12,10 +12,9 @@ from monitor.drift.forms import FORMS
 from monitor.drift.reference import Gauge, Reference
 from monitor.drift.repeats import Repeats
 from monitor.drift.surprise import Surprise
+from monitor.text.hashing import pair_hashes
 from monitor.text.vectors import EmbeddingTable
 from monitor.text.vocabulary import Vocabulary
-
-_DISTINCT_SHARE = 0.9  # of a document's uses of unknown words, in English reviews, abstracts and commits
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,17 +36,14 @@ class ReferenceFormat1:
     sample: _Sample
 
     def upgraded(self) -> Reference:
-        """It has no forms, segments or order in time, and does not know which texts it repeats."""
+        """It has no forms, segments or order in time."""
         documents, sample = self._documents(), self.sample
-        count = len(documents)
-        # Of one that repeats many, any text might be the commonest.
-        repetitive = sample.independent < count / 2
         return Reference(
             gauge=Gauge(self.vocabulary, self.surprise, None, self.table, None),
             kernel=self.kernel,
             documents=documents,
-            repeats=Repeats(np.zeros(0, np.int64), np.array([float(repetitive)])),
-            everything=Population(np.arange(count), sample.independent, bursty=False),
+            repeats=Repeats.of(documents.identities),
+            everything=Population(np.arange(len(documents)), sample.independent, bursty=False),
             segments={},
             held_out=len(sample.surprise),
             topic_shares=documents.topics.mean(axis=0),
@@ -57,16 +53,13 @@ class ReferenceFormat1:
     def _documents(self) -> Documents:
         sample, unknown = self.sample, self.vocabulary.unknown
         count = len(sample.vectors)
-        # A document's unknown words share one cell, which counts their uses.
-        copies = np.where(
-            sample.word_indices == unknown, np.round(sample.word_counts * _DISTINCT_SHARE), 1
-        ).astype(int)
+        copies = self._distinct_words()
         cells = np.ones(len(copies), np.float32), sample.word_indices, sample.row_starts
         presence = sparse.csr_array(cells, (count, unknown + 1))
         places = {word: index for index, word in enumerate(self.vocabulary.words)}
         topic_words = [places[word] for word in self.surprise.vocabulary.words]
         return Documents(
-            identities=np.arange(count),
+            identities=self._identities(),
             vectors=sample.vectors,
             surprise=np.resize(sample.surprise, count),
             forms=np.zeros((count, len(FORMS)), bool),
@@ -74,3 +67,28 @@ class ReferenceFormat1:
             lengths=np.diff(np.append(0, np.cumsum(copies))[sample.row_starts]),
             words=np.repeat(sample.word_indices, copies).astype(np.uint16),
         )
+
+    def _distinct_words(self) -> np.ndarray:
+        """How many each cell stands for. A document's unknown words share one, which counts their uses.
+
+        They are taken to recur within a document as often as the rarest known words do. That varies with
+        the text: about 0.75 of their uses are distinct in abstracts, and 0.99 in commit messages.
+        """
+        uses, words = self.sample.word_counts.astype(float), self.sample.word_indices
+        frequency = np.append(self.vocabulary.document_frequency, 0)
+        rarest, unknown = frequency[words] == frequency[-2], words == self.vocabulary.unknown
+        running = np.cumsum(np.where(unknown, uses / uses[rarest].mean(), 1))
+        return np.diff(np.round(running), prepend=0).astype(int)  # so that rounding errors do not add up
+
+    def _identities(self) -> np.ndarray:
+        """As `Words.identities` for a text of known words alone, such as any with three copies.
+
+        The others are told apart by their vectors.
+        """
+        sample = self.sample
+        cells = sample.word_counts.astype(np.int64), sample.word_indices, sample.row_starts
+        counts = sparse.csr_array(cells, (len(sample.vectors), self.vocabulary.unknown + 1))
+        has_unknown = counts[:, [-1]].toarray().ravel() > 0
+        marks = sample.vectors.view(np.int32).sum(axis=1, dtype=np.int64)
+        sums = counts @ np.append(self.vocabulary.hashes, 0) + marks * has_unknown
+        return pair_hashes(sums, sums)

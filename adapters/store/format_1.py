@@ -12,6 +12,7 @@ _STATEMENTS = """
     ALTER TABLE events ADD COLUMN quotes INTEGER NOT NULL DEFAULT 0;
     CREATE INDEX events_that_quote ON events (time) WHERE quotes;
     ALTER TABLE documents ADD COLUMN embedding BLOB;
+    ALTER TABLE documents ADD COLUMN after_empty INTEGER NOT NULL DEFAULT 0;
 
     -- The open window's sums lack what verdicts now need. The writer scores its documents again.
     REPLACE INTO state SELECT 'rescore', CAST('true' AS BLOB) FROM window_summary;

@@ -98,7 +98,7 @@ class Reader:
         """The latest kept documents in order, each with the version of the model that predicted it."""
         rows = self.database.execute(
             "SELECT text, id, time, label, prediction, confidence, NULL, model, score, segment, embedding,"
-            " model_version FROM documents"
+            " after_empty, model_version FROM documents"
             " WHERE n IN (SELECT n FROM documents WHERE window >= ? ORDER BY n DESC LIMIT ?) ORDER BY n",
             (first_window, limit),
         )

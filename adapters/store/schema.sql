@@ -48,7 +48,8 @@ CREATE TABLE documents (
     score REAL,
     segment TEXT,
     text TEXT NOT NULL,
-    embedding BLOB -- float32, where the distances use the records' own
+    embedding BLOB, -- float32, where the distances use the records' own
+    after_empty INTEGER NOT NULL DEFAULT 0 -- the records with no text that came just before it
 );
 CREATE INDEX documents_by_window ON documents (window, kept_at);
 

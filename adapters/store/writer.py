@@ -27,7 +27,7 @@ from monitor.memory import Memory
 from monitor.records import Record
 from monitor.window import OpenWindow
 
-_KEPT_FIELDS = ("id", "time", "label", "model", "score", "segment", "text", "embedding")
+_KEPT_FIELDS = ("id", "time", "label", "model", "score", "segment", "text", "embedding", "after_empty")
 _encode = msgspec.json.Encoder().encode
 
 

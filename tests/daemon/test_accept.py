@@ -3,6 +3,7 @@
 import json
 import signal
 
+from monitor.records import Record
 from tests.workspace import traffic
 
 
@@ -48,15 +49,20 @@ def test_with_no_daemon_it_is_refused_until_there_is_enough_and_then_fitted_on_t
 
 
 def test_an_acceptance_waits_for_enough_traffic_through_a_restart(fitted):
-    fitted.append(traffic("films", 300))
+    def with_empty_texts(records):
+        return [each for record in records for each in (Record(""), record)]
+
+    fitted.append(with_empty_texts(traffic("films", 300)))
     fitted.run("run", "--once")
+    assert "empty" in [change["name"] for change in fitted.status().window["form"]]
     assert "waits for 200 more documents" in fitted.run("reference", "accept").stdout
     assert (fitted.status().accepting, fitted.status().reference_version) == (True, 1)
-    fitted.append(traffic("films", 300, seed=8))
+    fitted.append(with_empty_texts(traffic("films", 300, seed=8)))
     fitted.run("run", "--once")
     assert [event["reference_version"] for event in fitted.events("window")] == [1] * 5 + [2]
     status = fitted.status()
     assert (status.accepting, status.incident_open, status.window["drift"]) == (False, False, False)
+    assert status.window["form"] == []  # the empty texts are normal now too
 
 
 def test_traffic_that_cannot_be_a_reference_is_refused_and_the_old_one_stays(fitted):
