@@ -33,7 +33,9 @@ def test_a_folder_without_the_data_is_refused(workspace):
 
 @pytest.mark.usefixtures("embedding")
 @pytest.mark.parametrize("origin", ["wheel", "git"])
-def test_the_demo_runs_when_installed_elsewhere(tmp_path, origin):
+def test_the_demo_runs_when_installed_elsewhere(tmp_path, monkeypatch, origin):
+    monkeypatch.delenv("PYTHONPATH", raising=False)
+
     def run(*command):
         done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
         assert done.returncode == 0, done.stderr

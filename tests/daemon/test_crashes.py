@@ -6,7 +6,7 @@ import resource
 import shutil
 import signal
 import time
-from itertools import pairwise
+from itertools import islice, pairwise
 
 import msgspec
 import pytest
@@ -65,6 +65,24 @@ def test_an_unfilled_window_stays_open_and_batch_sizes_do_not_matter(fitted, tmp
     whole.append(records)
     whole.run("run", "--once")
     assert comparable(fitted.events()) == comparable(whole.events())
+
+
+def test_a_restart_during_a_slight_lasting_shift_changes_no_event(fitted, tmp_path_factory):
+    fitted.configure(retrain={"launcher": "none"})
+    unbroken = Workspace(tmp_path_factory.mktemp("unbroken"), **fitted.settings)
+    shutil.copytree(fitted.folder, unbroken.folder, dirs_exist_ok=True)
+    commoner = (record for record in traffic("novels", 3000, seed=99) if "library" in record.text)
+    records = [r for seed in range(1, 16) for r in [*traffic("novels", 87, seed), *islice(commoner, 13)]]
+    unbroken.append(records)
+    unbroken.run("run", "--once")
+    [opened] = unbroken.events("incident")
+    assert opened["explanation"]["since"] < opened["seq"]  # it took several windows together
+
+    cuts = [0, 100 * opened["seq"] - 50, 100 * opened["seq"] + 150, len(records)]
+    for start, end in pairwise(cuts):
+        fitted.append(records[start:end])
+        fitted.run("run", "--once")
+    assert comparable(fitted.events()) == comparable(unbroken.events())
 
 
 @pytest.mark.skipif(not hasattr(resource, "prlimit"), reason="needs Linux's prlimit")

@@ -38,7 +38,7 @@ def test_metrics_appear_once_known_and_survive_a_restart(fitted):
 
     exported = {name.partition("/")[0] for name in metrics if not name.startswith("process_")}
     documented = set(re.findall(r"^\| `(\w+)", (DOCS / "metrics.md").read_text("utf-8"), re.MULTILINE))
-    assert exported | {"source_lag_records"} == documented
+    assert exported | {"source_lag_records", "segment_drift"} == documented
 
 
 def test_values_from_records_never_become_series(fitted):
@@ -48,7 +48,7 @@ def test_values_from_records_never_become_series(fitted):
     series = set(daemon.metrics())
     fitted.append(Record(f"plot {n}", label=f"class {n}", segment=f"s{n}", model=f"m{n}") for n in range(100))
     fitted.wait_for(windows=2)
-    assert set(daemon.metrics()) == series
+    assert set(daemon.metrics()) == series | {"new_traffic_ratio"}  # it is known only during drift
     assert len(fitted.status().window["new_classes"]) == 10
 
 
