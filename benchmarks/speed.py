@@ -33,7 +33,10 @@ def fitted(bench):
 def reviews(bench):
     """Every labelled review of all 16 domains, in a random order, over and over."""
     texts = [
-        r.text for name in bench.data.fdu_domains for part in ("train", "test") for r in bench.data.fdu(name, part)
+        r.text
+        for name in bench.data.fdu_domains
+        for part in ("train", "test")
+        for r in bench.data.fdu(name, part)
     ]
     return cycle(shuffled(texts, seed=0))
 
@@ -44,8 +47,8 @@ def metrics_at(daemon, documents):
     return metrics
 
 
-def megabytes(daemon, name):
-    status = Path(f"/proc/{daemon.process.pid}/status").read_text()
+def megabytes(pid, name):
+    status = Path(f"/proc/{pid}/status").read_text()
     return int(re.search(rf"{name}:\s+(\d+)", status)[1]) * 1024 / 1e6
 
 
@@ -55,7 +58,7 @@ def read_backlog(workspace, source):
     wanted = workspace.status().documents + DOCUMENTS
     daemon = workspace.start()
     seconds = metrics_at(daemon, wanted)["process_cpu_seconds_total"]
-    peak = megabytes(daemon, "VmHWM")
+    peak = megabytes(daemon.process.pid, "VmHWM")
     daemon.stop()
     return DOCUMENTS / seconds, peak
 
@@ -111,8 +114,8 @@ def memory(bench):
             if written in (500_000, 1_000_000, 2_500_000, 5_000_000):
                 yield {
                     "documents": written,
-                    "resident_mb": round(megabytes(daemon, "VmRSS")),
-                    "peak_mb": round(megabytes(daemon, "VmHWM")),
+                    "resident_mb": round(megabytes(daemon.process.pid, "VmRSS")),
+                    "peak_mb": round(megabytes(daemon.process.pid, "VmHWM")),
                     "state_mb": round((workspace.config.state_dir / "state.db").stat().st_size / 1e6),
                 }
             part.unlink()

@@ -1,4 +1,4 @@
-"""The windows on which detection is measured. No constant of the detector was tuned on these domains."""
+"""The windows on which detection is measured. Nothing was tuned on these pairs."""
 
 import random
 from dataclasses import dataclass
@@ -15,6 +15,10 @@ PAIRS = {
 SHARES = (0.05, 0.1, 0.2)
 REFERENCE, WINDOW, INTRUDERS = 1000, 250, 400
 UNCHANGED_WINDOWS, CHANGED_WINDOWS = 300, 40
+
+
+def intruders_in(window_number, share):
+    return int(WINDOW * share + window_number % 2 / 2)  # 12 and 13 in turn make 5%
 
 
 @dataclass
@@ -38,7 +42,7 @@ class Trial:
             texts += rng.sample(texts_of(other), INTRUDERS)
             for share in SHARES:
                 for number in range(CHANGED_WINDOWS):
-                    count = int(WINDOW * share + number % 2 / 2)  # 12 and 13 in turn make 5%
+                    count = intruders_in(number, share)
                     rows = rng.sample(rest, WINDOW - count) + rng.sample(foreign, count)
                     trial.windows.append(rng.sample(rows, WINDOW))
                     trial.kinds.append((other, share))

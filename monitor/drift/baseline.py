@@ -79,14 +79,25 @@ class Baseline:
             values if quick else values + other_statistics(self.profile, window, self._common_words)
         )
 
+    def worth(self, traffic: np.ndarray) -> float:
+        """How many independent documents these are, given the identities of some traffic.
+
+        Copies count in full as far as the traffic has the same texts, which shows that they were no accident.
+        """
+        distinct, copies = self._texts
+        copied = 1 - np.count_nonzero(copies == 1) / self.profile.count
+        familiar = np.mean(distinct.take(np.searchsorted(distinct, traffic), mode="clip") == traffic)
+        real = min(float(familiar) / copied, 1.0) if copied else 0.0
+        return 1 / (real / self.profile.count + (1 - real) / self._population.independent)
+
     def compare(
-        self, values: np.ndarray, count: int, independent: float, most: float = math.inf
+        self, values: np.ndarray, count: int, independent: float, worth: float, most: float = math.inf
     ) -> Comparison:
         """Place the statistics of `count` documents. Neither side is taken to be worth more than `most`."""
         independent = min(independent, most)
         units = sampling_units(
             independent,
-            min(self._population.independent, most),
+            min(worth, most),
             as_counted=1 / count + 1 / self.profile.count,
             surprise_source=min(self._held_out, most),
             scatter=self._scatter,
@@ -155,6 +166,10 @@ class Baseline:
 
     def _features(self) -> np.ndarray | None:
         return self._kernel.features(self.documents.vectors) if self._kernel else None
+
+    @cached_property
+    def _texts(self) -> tuple[np.ndarray, np.ndarray]:
+        return np.unique(self.documents.identities, return_counts=True)
 
     @cached_property
     def _scatter(self) -> float:

@@ -24,18 +24,14 @@ def is_bursty(vectors: np.ndarray, rng: np.random.Generator) -> bool:
     return bool((spread(np.arange(len(centred))) > limit).any())
 
 
-import os
-
-A, B = eval(os.environ.get("AB", "1,1"))
-
-
 def widened(runs: np.ndarray, disjoint: float, count: int, rng: np.random.Generator) -> np.ndarray:
     """Statistics for `count` later runs, from overlapping ones that are worth only `disjoint` runs.
 
-    A later run may well be odder than any of so few, so each gets noise that shrinks with their number.
+    A later run may well be odder than any of so few, so each gets noise of their own spread, and more
+    the fewer they are. Cube roots make the positive statistics about normal.
     """
     positive = (runs > 0).all(axis=0)
     shaped = np.where(positive, np.cbrt(runs), runs)
-    noise = rng.normal(size=(count, 1)) * shaped.std(axis=0) * (A + B / disjoint**0.5)
+    noise = rng.normal(size=(count, 1)) * shaped.std(axis=0) * (1 + disjoint**-0.5)
     drawn = shaped[np.arange(count) % len(runs)] + noise
     return np.asarray(np.where(positive, np.maximum(drawn, 0) ** 3, drawn))

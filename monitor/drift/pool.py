@@ -48,10 +48,7 @@ class Pool:
             assert self._whole
             self.entries.popleft()
             self._whole -= self._profiles.popleft()
-        identities = np.concatenate(
-            [*(each.documents.identities for each in self.entries), documents.identities]
-        )
-        counted = self._reference.repeats.counted(identities)[-len(documents) :]
+        counted = self._reference.repeats.counted(self._identities(documents))[-len(documents) :]
         entry = Entry(seq, len(documents), documents if counted.all() else documents[np.flatnonzero(counted)])
         self.entries.append(entry)
         self._profiles.append(profile := self._profile(entry))
@@ -59,17 +56,19 @@ class Pool:
         return entry
 
     def chances(self) -> Chances:
-        if self._whole is None or len(self.entries) < MIN_WINDOWS:
+        if self._whole is None or self._whole.count < MIN_WINDOW or len(self.entries) < MIN_WINDOWS:
             return Chances()
-        latest = self._p_value(reduce(add, list(self._profiles)[-LATEST_WINDOWS:]))
-        return Chances(latest, self._p_value(self._whole) if len(self.entries) > LATEST_WINDOWS else latest)
+        worth = self._reference.baseline.worth(self._identities())
+        latest = self._p_value(self._latest(), worth)
+        if len(self.entries) <= LATEST_WINDOWS:
+            return Chances(latest, latest)
+        return Chances(latest, self._p_value(self._whole, worth))
 
-    def since_change(self) -> list[Entry]:
+    def since_change(self, chances: Chances) -> list[Entry]:
         """The latest windows, from where they most clearly reach further along the new direction."""
         assert self._whole
-        source, target = self._reference.baseline.profile.moments.without_kernel(), self._whole.moments
-        if target.count < MIN_WINDOW:
-            return list(self.entries)
+        source = self._reference.baseline.profile.moments.without_kernel()
+        target = (self._latest() if chances.latest < chances.whole else self._whole).moments
         direction = find_cluster(source, target, whitening(source + target)).direction
 
         def reach(documents: Documents) -> np.ndarray:
@@ -81,15 +80,21 @@ class Pool:
         clarity[: MIN_WINDOWS - 1] = -np.inf
         return list(self.entries)[-1 - int(clarity.argmax()) :]
 
+    def _latest(self) -> Profile:
+        return reduce(add, list(self._profiles)[-LATEST_WINDOWS:])
+
+    def _identities(self, *more: Documents) -> np.ndarray:
+        return np.concatenate([each.identities for each in (*(e.documents for e in self.entries), *more)])
+
     def _offered(self) -> int:
         return sum(entry.offered for entry in self.entries)
 
     def _profile(self, entry: Entry) -> Profile:
         return entry.documents.profile(self._reference.vocabulary.unknown)
 
-    def _p_value(self, profile: Profile) -> float:
+    def _p_value(self, profile: Profile, worth: float) -> float:
         if profile.count < MIN_WINDOW:
             return 1.0
         baseline = self._reference.baseline
         values = baseline.measure(profile, {}, quick=True)
-        return baseline.compare(values, profile.count, profile.count, MATERIAL_DOCUMENTS).p_value
+        return baseline.compare(values, profile.count, profile.count, worth, MATERIAL_DOCUMENTS).p_value

@@ -52,8 +52,9 @@ def judge(reference: Reference, window: TextSummary, false_alarm_rate: float) ->
     budget = 1 - SEGMENTS_BUDGET * bool(judged)
 
     values = baseline.measure(profile, window.new_words, quick=False)
-    whole = baseline.compare(values, profile.count, independent)
-    material = baseline.compare(values, profile.count, independent, MATERIAL_DOCUMENTS).p_value
+    worth = baseline.worth(window.sample.documents.identities)
+    whole = baseline.compare(values, profile.count, independent, worth)
+    material = baseline.compare(values, profile.count, independent, worth, MATERIAL_DOCUMENTS).p_value
     tests = [(whole.p_value / budget, material / budget)]
     segments = {name: SegmentVerdict(own.count) for name, own in sorted(window.segments.items())}
     for name, own in judged.items():
@@ -81,10 +82,10 @@ def judge(reference: Reference, window: TextSummary, false_alarm_rate: float) ->
     )
 
 
-def _segment_chances(reference: Reference, name: str, own: Profile, worth: float) -> list[float]:
-    baseline = reference.segment_baselines[name]
+def _segment_chances(reference: Reference, name: str, own: Profile, independent_share: float) -> list[float]:
+    baseline, worth = reference.segment_baselines[name], reference.segments[name].independent
     values = baseline.measure(own, {}, quick=True)
     return [
-        baseline.compare(values, own.count, own.count * worth, most).p_value
+        baseline.compare(values, own.count, own.count * independent_share, worth, most).p_value
         for most in (math.inf, MATERIAL_DOCUMENTS)
     ]

@@ -49,7 +49,7 @@ class Watch:
         change = incident.update(verdict.material_p_value, chances)
 
         slight = incident.pooled and min(chances.latest, chances.whole) <= CALM_P
-        traffic = self._since_change() if slight else self._flagged(seq, window, verdict)
+        traffic = self._since_change(chances) if slight else self._flagged(seq, window, verdict)
         if traffic and slight and change == "opened":
             regime.update(traffic.since, traffic.profile.moments, changed=True)
         return Findings(
@@ -62,8 +62,8 @@ class Watch:
             entry,
         )
 
-    def _since_change(self) -> Traffic:
-        entries = self.pool.since_change()
+    def _since_change(self, chances: Chances) -> Traffic:
+        entries = self.pool.since_change(chances)
         documents = Documents.joined([entry.documents for entry in entries])
         return Traffic(entries[0].seq, documents.profile(self._reference.vocabulary.unknown), documents)
 

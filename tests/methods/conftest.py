@@ -1,12 +1,19 @@
 import pytest
 
+from adapters.datasets import accepted
 from adapters.demo.reviews import reviews
+from adapters.reading.options import ReadOptions
 from tests.methods.summaries import reference_of
 
 
 @pytest.fixture(scope="session")
 def novels_reference(table):
     return reference_of(reviews("novels", 600, seed=0), table)
+
+
+@pytest.fixture(scope="session")
+def dataset(data_dir):
+    return lambda name: list(accepted(data_dir / f"{name}.jsonl.gz", ReadOptions()))
 
 
 @pytest.fixture(scope="session")

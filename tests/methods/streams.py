@@ -1,5 +1,7 @@
 """Running a stream of texts past a reference, as the engine does."""
 
+from itertools import islice
+
 from adapters.config.schema import Drift
 from monitor.drift.incidents import Incident, Regime
 from monitor.drift.landmarks import Landmarks
@@ -18,3 +20,11 @@ def watched(reference, windows):
     watch, incident, regime = Watch(reference, Landmarks(reference, {}), RATE), Incident(), Regime()
     for seq, window in enumerate(windows, 1):
         yield watch.observe(seq, summary_of(reference, window), incident, regime), incident.open
+
+
+def in_runs(domains, mean_run, count, rng):
+    """A stream that stays with one domain for a while, and uses no document twice."""
+    unused, stream = [iter(rng.sample(documents, len(documents))) for documents in domains], []
+    while len(stream) < count:
+        stream += islice(rng.choice(unused), round(rng.expovariate(1 / mean_run)))
+    return stream[:count]

@@ -7,6 +7,10 @@ def as_records(documents):
     return [Record(each) if isinstance(each, str) else each for each in documents]
 
 
+def timed(texts):
+    return [Record(text, time=1.7e9 + number) for number, text in enumerate(texts)]
+
+
 def reference_of(documents, table):
     """Like the next, it takes records or plain texts."""
     return fit_reference(Selection.of(as_records(documents)), table)

@@ -18,7 +18,8 @@ from monitor.drift.distances import (
     distances,
     empirical_kl,
 )
-from monitor.drift.verdict import Detector
+from monitor.drift.statistics import MIXTURE_WEIGHTS
+from monitor.drift.verdict import judge
 from monitor.training import losses
 from tests.methods.summaries import summary_of
 
@@ -128,9 +129,15 @@ def test_kl_equals_its_formula_and_stays_finite():
 
 
 def test_the_mixture_is_a_weighted_sum_of_the_five(novels_reference):
-    detector = Detector(novels_reference, 0.01)
-    window = summary_of(novels_reference, [r.text for r in reviews("films", 100, seed=1)])
-    found = detector.judge(window).statistics
-    usual = detector.draw_null(100).statistics.mean(axis=0)[2:]
-    expected = sum(found[name] / size / 5 for name, size in zip(DISTANCES, usual, strict=True))
-    assert found["mixture"] == pytest.approx(expected)
+    size = novels_reference.baseline.sizes_around(100)[0]
+    window = summary_of(novels_reference, reviews("films", size, seed=1))
+    found = judge(novels_reference, window, 0.01).statistics
+    unchanged = [
+        judge(novels_reference, summary_of(novels_reference, reviews("novels", size, seed)), 0.01).statistics
+        for seed in range(1, 30)
+    ]
+    usual = {name: np.mean([each[name] for each in unchanged]) for name in (*DISTANCES, "mixture")}
+    expected = sum(weight * found[name] / usual[name] for name, weight in MIXTURE_WEIGHTS.items())
+    assert found["mixture"] == pytest.approx(expected, rel=0.2)
+    assert usual["mixture"] == pytest.approx(1, rel=0.2)
+    assert sum(MIXTURE_WEIGHTS.values()) == pytest.approx(1)

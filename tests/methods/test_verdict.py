@@ -3,121 +3,163 @@ import random
 
 import numpy as np
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from msgspec.structs import replace
 
 from adapters.demo.reviews import reviews
-from monitor.drift.explanation import rising_words
-from monitor.drift.incidents import Incident, Regime
-from monitor.drift.reference import Reference
-from monitor.drift.verdict import Detector, Verdict, with_thresholds
+from monitor.drift.fitting import MAX_SEGMENTS, with_thresholds
+from monitor.drift.null import Null
+from monitor.drift.statistics import MEASURED
+from monitor.drift.verdict import judge
 from monitor.errors import InputError
-from tests.methods.summaries import summary_of
+from tests.methods.streams import RATE, watched, windows_of
+from tests.methods.summaries import reference_of, summary_of
 
 
-def summary(reference, product, count, seed=1):
-    return summary_of(reference, [record.text for record in reviews(product, count, seed)])
+def verdict_on(reference, documents, rate=RATE):
+    return judge(reference, summary_of(reference, documents), rate)
 
 
-@pytest.fixture(scope="module")
-def detector(novels_reference):
-    return Detector(novels_reference, false_alarm_rate=0.05)
-
-
-@pytest.mark.parametrize(("size", "windows"), [(20, 300), (200, 150)])
-def test_unchanged_windows_are_flagged_within_the_budget(novels_reference, detector, size, windows):
-    verdicts = [detector.judge(summary(novels_reference, "novels", size, seed)) for seed in range(1, windows)]
-    assert np.mean([verdict.drift for verdict in verdicts]) < 0.1
-    assert 0.3 < np.median([verdict.p_value for verdict in verdicts]) < 0.7
+@pytest.mark.parametrize("size", [20, 200])
+def test_a_small_references_unchanged_windows_are_flagged_within_the_budget(table, size):
+    """On average: a reference that is unusual by chance is so beside every window."""
+    references = (reference_of(reviews("novels", 100, seed), table) for seed in range(12))
+    verdicts = [
+        verdict_on(reference, reviews("novels", size, 100 * number + seed), 0.05)
+        for number, reference in enumerate(references, 1)
+        for seed in range(25)
+    ]
+    assert np.mean([verdict.drift for verdict in verdicts]) < 0.075
     for verdict in verdicts:
-        over = any(verdict.statistics[name] > limit for name, limit in verdict.thresholds.items())
-        assert verdict.drift == over == (verdict.p_value <= 0.05)
+        assert verdict.drift == bool(verdict.over) == (verdict.p_value <= 0.05)
 
 
-def test_a_window_far_larger_than_the_reference_is_not_drift(novels_reference, detector):
-    assert not detector.judge(summary(novels_reference, "novels", 10_000)).drift
+def test_shuffled_real_data_stays_within_the_budget_and_opens_no_incident(table, fdu, dataset):
+    """The quick version of the `false_alarms` benchmark."""
+    mixed = [record for name in ("apparel", "baby", "MR", "electronics", "music") for record in fdu(name)]
+    results = []
+    for records in (mixed, *map(dataset, ("commits", "banking77", "zh_reviews"))):
+        texts = random.Random(0).sample(sorted({record.text for record in records}), 7500)
+        reference = reference_of(texts[:500], table)
+        for size in (50, 250, 2000):
+            results += watched(reference, windows_of(texts[500:], size))
+    assert np.mean([findings.verdict.drift for findings, _ in results]) <= 1.5 * RATE
+    assert not any(is_open for _, is_open in results)
 
 
-def test_a_trivial_difference_in_very_large_windows_opens_no_incident(novels_reference):
-    detector, incident = Detector(novels_reference, 0.01), Incident()
-    for seed in range(1, 5):
-        records = reviews("novels", 10_000, seed) + reviews("films", 10, seed)
-        verdict = detector.judge(summary_of(novels_reference, [record.text for record in records]))
-        assert incident.update(verdict) is None
+@settings(max_examples=10)
+@given(st.integers(0, 1000), st.sampled_from([0.001, 0.01, 0.05, 0.2]))
+def test_one_budget_covers_statistics_that_move_together_or_apart(seed, rate):
+    rng = np.random.default_rng(seed)
+    together = rng.random()
+
+    def draws(count):
+        noise = rng.normal(size=(count, 1)) * together + rng.normal(size=(count, len(MEASURED)))
+        return np.square(10 + noise)
+
+    null, later = Null.of(draws(1000)), draws(2000)
+    flagged = np.array([null.p_value(values) <= rate for values in later])
+    assert flagged.mean() <= rate + 4 * math.sqrt(rate / 1000)
+    assert (flagged == (null.completed(later) > null.thresholds(rate)).any(axis=1)).all()
 
 
-def test_real_reviews_stay_quiet_and_a_fifth_of_intruders_is_caught(table, fdu):
-    domains = ("apparel", "baby", "electronics", "kitchen_housewares", "toys_games")
-    pool = list(dict.fromkeys(record.text for name in domains for record in fdu(name)))
-    books = [record.text for record in fdu("books")]
-    rng = random.Random(0)
-    rng.shuffle(pool)
-    reference = Reference.fit(pool[:1000], table)
-    detector = Detector(reference, 0.01)
+def test_a_window_far_larger_than_the_reference_is_not_drift(novels_reference):
+    assert not verdict_on(novels_reference, reviews("novels", 10_000, seed=1)).drift
 
-    def flagged(intruders, windows):
-        texts = (
-            rng.sample(pool[1000:], 250 - intruders) + rng.sample(books, intruders) for _ in range(windows)
-        )
-        return np.mean([detector.judge(summary_of(reference, window)).drift for window in texts])
 
-    assert flagged(0, windows=200) <= 0.03
-    assert flagged(50, windows=20) >= 0.9
+def test_a_tenth_of_real_intruders_is_caught(kitchen_reference, kitchen, fdu):
+    books, rng = fdu("books"), random.Random(0)
+    windows = (rng.sample(kitchen[1200:], 225) + rng.sample(books, 25) for _ in range(20))
+    assert all(verdict_on(kitchen_reference, window).drift for window in windows)
+
+
+def test_drift_has_a_p_value_above_zero(novels_reference):
+    verdict = verdict_on(novels_reference, reviews("cameras", 200, seed=1))
+    assert verdict.drift
+    assert 0 < verdict.p_value < 1e-4
 
 
 @pytest.mark.parametrize("copies", [2, 5])
 def test_repeated_rows_in_the_reference_cause_no_drift(table, kitchen, copies):
-    reference = Reference.fit(kitchen[:500] * copies, table)
-    detector = Detector(reference, 0.01)
-    windows = (kitchen[start : start + 200] for start in range(500, 1500, 200))
-    assert not any(detector.judge(summary_of(reference, texts)).drift for texts in windows)
+    reference = reference_of(kitchen[:500] * copies, table)
+    assert not any(verdict_on(reference, texts).drift for texts in windows_of(kitchen[500:], 200))
 
 
-def test_drift_has_a_p_value_above_zero_and_names_its_words(novels_reference, detector):
-    window = summary(novels_reference, "cameras", 200)
-    verdict = detector.judge(window)
-    assert verdict.drift
-    assert verdict.p_value == 1 / 1001
-    assert {"lens", "zoom"} <= set(rising_words(novels_reference.vocabulary, window))
-    assert rising_words(novels_reference.vocabulary, summary(novels_reference, "novels", 200)) == []
+def test_copies_in_the_reference_count_in_full_once_the_traffic_has_them_too(table, kitchen):
+    rng = random.Random(0)
+    reference = reference_of(rng.choices(kitchen[:600], k=600), table)
+    same, others = (
+        reference.baseline.worth(summary_of(reference, texts).sample.documents.identities)
+        for texts in (rng.choices(kitchen[:600], k=250), kitchen[600:850])
+    )
+    assert others < 350
+    assert same > 500
+
+
+def test_one_text_sent_again_and_again_is_no_trend(kitchen_reference, kitchen, fdu):
+    retried = fdu("books")[0].text
+    verdict = verdict_on(kitchen_reference, kitchen[1200:1350] + [retried, retried.upper()] * 50)
+    assert not verdict.drift
+    assert verdict.repeats == pytest.approx(0.4, abs=0.01)
 
 
 @pytest.mark.parametrize("text", ["the same text", "?!"])
-def test_a_window_of_one_repeated_text_gives_finite_statistics(novels_reference, detector, text):
-    verdict = detector.judge(summary_of(novels_reference, [text] * 20))
+def test_input_that_is_stuck_on_one_text_is_drift_with_finite_statistics(novels_reference, text):
+    verdict = verdict_on(novels_reference, [text] * 20)
     assert verdict.drift
     assert all(map(math.isfinite, verdict.statistics.values()))
 
 
-def test_stored_thresholds_equal_those_drawn_on_demand(novels_reference, detector):
-    window = summary(novels_reference, "novels", 20)
-    assert Detector(with_thresholds(novels_reference, 20, 0.05), 0.05).judge(window) == detector.judge(window)
+def test_stored_thresholds_equal_those_drawn_on_demand(novels_reference):
+    window = reviews("novels", 20, seed=1)
+    assert verdict_on(with_thresholds(novels_reference, 20), window) == verdict_on(novels_reference, window)
 
 
 def test_a_reference_of_ids_is_refused(table):
     with pytest.raises(InputError, match=r"share only 0 words.*fields\.text"):
-        Reference.fit([f"id{number}" for number in range(300)], table)
+        reference_of([f"id{number}" for number in range(300)], table)
 
 
-def changes(p_values):
-    incident = Incident()
-    return [change for p in p_values if (change := incident.update(Verdict({}, {}, p, p <= 0.01)))]
+def segmented(seed, size, **products):
+    """`size` reviews in each segment, of the product given for it."""
+    return [
+        replace(record, segment=segment)
+        for segment, product in products.items()
+        for record in reviews(product, size, seed)
+    ]
 
 
-def test_one_odd_window_is_no_incident():
-    assert changes([0.5, 1e-9, 0.5, 0.5]) == []
+@pytest.fixture(scope="module")
+def two_shops(table):
+    return reference_of(segmented(0, 200, north="novels", south="phones"), table)
 
 
-def test_a_change_that_is_flagged_only_now_and_then_is_one_incident():
-    assert changes([0.001, 0.03, 0.002, 0.2, 0.004, 0.08] * 20 + [0.5] * 5) == ["opened", "closed"]
+def test_segments_that_swap_their_traffic_drift_while_the_whole_does_not(two_shops):
+    verdict = verdict_on(two_shops, segmented(1, 50, north="phones", south="novels"))
+    assert verdict.drift
+    assert verdict.over == []
+    assert [each.drift for each in verdict.segments.values()] == [True, True]
 
 
-def test_chance_opens_few_incidents():
-    rng = random.Random(0)
-    assert changes([1 - rng.random() for _ in range(100_000)]).count("opened") < 20
+def test_only_the_segment_that_changed_is_named(two_shops):
+    verdict = verdict_on(two_shops, segmented(1, 50, north="novels", south="cameras"))
+    assert {name: each.drift for name, each in verdict.segments.items()} == {"north": False, "south": True}
 
 
-def test_a_regime_starts_at_the_latest_change(novels_reference):
-    regime, starts = Regime(), []
-    for seq, product in enumerate(["novels"] * 3 + ["films"] * 2 + ["cameras"] * 2, 1):
-        regime.update(seq, summary(novels_reference, product, 100, seq).moments)
-        starts.append(regime.since)
-    assert (starts, regime.documents) == ([1, 1, 1, 4, 4, 6, 6], 200)
+def test_segments_share_the_one_budget(two_shops):
+    windows = (segmented(seed, 50, north="novels", south="phones") for seed in range(1, 200))
+    assert np.mean([verdict_on(two_shops, window, 0.05).drift for window in windows]) < 0.075
+
+
+def test_a_segment_with_few_documents_gets_no_verdict_and_an_unknown_one_is_not_listed(two_shops):
+    window = segmented(1, 40, north="novels", west="phones") + segmented(2, 3, south="cameras")
+    segments = verdict_on(two_shops, window).segments
+    assert list(segments) == ["north", "south"]
+    assert (segments["south"].documents, segments["south"].drift) == (3, None)
+
+
+def test_segments_are_bounded_in_number(table):
+    records = reviews("novels", 1500, seed=0)
+    reference = reference_of([replace(r, segment=f"s{row % 25}") for row, r in enumerate(records)], table)
+    assert len(reference.segments) == MAX_SEGMENTS
