@@ -51,6 +51,13 @@ class Topics:
 
     def members(self, topic: int) -> list[int]:
         """The words that turn a topic on, those that tell most about it first."""
+        return self._members[topic]
+
+    @cached_property
+    def _members(self) -> list[list[int]]:
+        return list(map(self._ranked_members, range(len(self.alpha))))
+
+    def _ranked_members(self, topic: int) -> list[int]:
         own = np.flatnonzero((self._costs[0] == topic) & (self.theta[3, :, topic] > self.theta[2, :, topic]))
         on = np.exp(self.log_p_y[topic])
         given = np.exp(self.theta[:, own, topic]).reshape(2, 2, -1)  # absent or present × off or on × word

@@ -86,6 +86,7 @@ def explain(reference: Reference, traffic: Traffic, latest: Sample, landmarks: L
     before, vocabulary, sample = baseline.profile, reference.vocabulary, traffic.sample
     risen = terms.rising(before, traffic.profile, traffic.new_words)
     rising = terms.spelled(risen, vocabulary, traffic.new_words)
+    falling = terms.spelled(terms.falling(before, traffic.profile), vocabulary)
     novelty, marking = None, risen[risen < vocabulary.unknown][:MARKING_WORDS]
     if len(sample) >= MIN_SAMPLE:
         novelty = find_novelty(baseline, traffic.profile.moments, sample, marking)
@@ -99,8 +100,8 @@ def explain(reference: Reference, traffic: Traffic, latest: Sample, landmarks: L
         segment=traffic.segment,
         new_share=novelty.share if novelty else None,
         rising=terms.readable(rising, latest.excerpts),
-        falling=terms.readable(terms.spelled(terms.falling(before, traffic.profile), vocabulary)),
-        topics=_moved_topics(reference, baseline, traffic.profile),
+        falling=terms.readable(falling),
+        topics=_moved_topics(reference, baseline, traffic.profile, {*rising, *falling}),
         # With no sign of which are new, ordinary documents would be shown as if they were.
         examples=_typical(new, before, latest) if novelty or len(sample) < MIN_SAMPLE else [],
         domains=landmarks.nearest(kind.words * (traffic.profile.count / len(sample)), traffic.new_words)
@@ -109,7 +110,9 @@ def explain(reference: Reference, traffic: Traffic, latest: Sample, landmarks: L
     )
 
 
-def _moved_topics(reference: Reference, baseline: Baseline, now: Profile) -> list[TopicChange]:
+def _moved_topics(
+    reference: Reference, baseline: Baseline, now: Profile, moved: set[str]
+) -> list[TopicChange]:
     # A topic is on more often in the documents that it was fitted on than in later ones.
     whole, own = reference.baseline.profile, baseline.profile
     usual = np.minimum(
@@ -117,10 +120,15 @@ def _moved_topics(reference: Reference, baseline: Baseline, now: Profile) -> lis
     )
     earlier = reference.held_out * own.count / whole.count
     surprise = reference.gauge.surprise
+
+    def moved_words_first(topic: int) -> list[str]:
+        words = (surprise.vocabulary.words[word] for word in surprise.topics.members(topic))
+        return sorted(words, key=lambda word: word not in moved)[:TOPIC_WORDS]
+
     return [
         TopicChange(
             topic + 1,
-            [surprise.vocabulary.words[word] for word in surprise.topics.members(topic)[:TOPIC_WORDS]],
+            moved_words_first(topic),
             float(now.topics[topic] / now.count),
             float(usual[topic]),
         )

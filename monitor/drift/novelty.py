@@ -12,6 +12,7 @@ from monitor.drift.shares import evidence
 
 QUANTILES = (0.5, 0.8, 0.9, 0.97, 0.99)
 MIN_EVIDENCE = 10.0  # a G statistic
+CAUTION = 4  # standard errors, since the best of many marks is partly luck
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,7 +44,7 @@ def find_novelty(
         return None
     room = np.maximum(1 - b, 1e-9)
     error = np.sqrt(a * (1 - a) / len(sample) + b * (1 - b) / earlier)
-    firmest = np.where(strength < MIN_EVIDENCE, -np.inf, (a - b - 2 * error) / room).argmax()
+    firmest = np.where(strength < MIN_EVIDENCE, -np.inf, (a - b - CAUTION * error) / room).argmax()
     return Novelty(float((a - b)[firmest] / room[firmest]), np.flatnonzero(marked[:, strength.argmax()]))
 
 

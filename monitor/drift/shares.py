@@ -18,27 +18,24 @@ def evidence(now: np.ndarray, documents: float, before: np.ndarray, earlier: flo
     >>> evidence(np.array([30, 10, 0]), 100, np.array([100, 100, 100]), 1000).round().tolist()
     [27.0, 0.0, -20.0]
     """
-    pooled = (now + before) / (documents + earlier)
-    seen = np.stack([now, documents - now, before, earlier - before])
-    expected = np.stack(
-        [documents * pooled, documents * (1 - pooled), earlier * pooled, earlier * (1 - pooled)]
-    )
-    g = 2 * (seen * np.log((seen + 1e-9) / (expected + 1e-9))).sum(axis=0)
+    seen = np.array([[now, documents - now], [before, earlier - before]], float) + 1e-9
+    expected = seen.sum(axis=0) * (np.array([documents, earlier]) / (documents + earlier))[:, None, None]
+    g = 2 * (seen * np.log(seen / expected)).sum(axis=(0, 1))
     return np.asarray(np.copysign(g, now * earlier - before * documents))
 
 
 def rises(
     before: Profile, now: Profile, new_words: Iterable[int], ratio: float = 1
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The words that have risen by over `ratio`, and the evidence for each.
+    """The words that have risen by over `ratio` and by over a standard error, and the evidence for each.
 
     `new_words` gives the documents that use each word outside the vocabulary, and is numbered after it.
     """
     unknown = np.fromiter(new_words, np.int64)
     used, usual = np.append(now.words[:-1], unknown), np.append(before.words[:-1], 0 * unknown)
-    risen = np.flatnonzero(
-        (used >= MIN_RISING_DOCUMENTS) & (used > usual * (ratio * now.count / before.count))
-    )
+    expected = usual * (now.count / before.count)
+    least = np.maximum(ratio * expected, expected + np.sqrt(expected * (1 - usual / before.count)))
+    risen = np.flatnonzero((used >= MIN_RISING_DOCUMENTS) & (used > least))
     return risen, evidence(used[risen], now.count, np.maximum(usual[risen], UNSEEN_DOCUMENTS), before.count)
 
 

@@ -15,6 +15,8 @@ from monitor.drift.reference import Reference
 from monitor.drift.summary import TextSummary
 from monitor.drift.verdict import Verdict, judge
 
+POOL_TESTED_EVERY = 2  # windows, while all is calm: its tests cost more than a window's own
+
 
 @dataclass(frozen=True)
 class Findings:
@@ -45,11 +47,16 @@ class Watch:
         regime.update(seq, window.profile.moments, changed=verdict.drift and not incident.suspected)
         # A window that is decisive by itself would keep the pool odd for long after it had passed.
         entry = self.pool.add(seq, window.sample.documents) if verdict.material_p_value > DECISIVE_P else None
-        chances = self.pool.chances() if entry else Chances()
+        due = incident.suspected or seq % POOL_TESTED_EVERY == 0
+        chances = self.pool.chances() if entry and due else Chances()
         change = incident.update(verdict.material_p_value, chances)
 
         slight = incident.pooled and min(chances.latest, chances.whole) <= CALM_P
-        traffic = self._since_change(chances) if slight else self._flagged(seq, window, verdict)
+        traffic = None
+        if slight:
+            traffic = self._since_change(chances)
+        elif verdict.drift or change == "opened":
+            traffic = self._flagged(seq, window, verdict)
         if traffic and slight and change == "opened":
             regime.update(traffic.since, traffic.profile.moments, changed=True)
         return Findings(
@@ -67,9 +74,7 @@ class Watch:
         documents = Documents.joined([entry.documents for entry in entries])
         return Traffic(entries[0].seq, documents.profile(self._reference.vocabulary.unknown), documents)
 
-    def _flagged(self, seq: int, window: TextSummary, verdict: Verdict) -> Traffic | None:
-        if not verdict.drift:
-            return None
+    def _flagged(self, seq: int, window: TextSummary, verdict: Verdict) -> Traffic:
         drifted = {name: each.p_value or 0 for name, each in verdict.segments.items() if each.drift}
         if verdict.over or not drifted:
             return Traffic(seq, window.profile, window.sample.documents, window.new_words)
