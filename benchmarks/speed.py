@@ -53,14 +53,17 @@ def megabytes(pid, name):
 
 
 def read_backlog(workspace, source):
-    """A new daemon's rate over its whole life, start-up included, and its peak memory."""
+    """A new daemon's rate from the moment that it is ready, and its peak memory."""
     workspace.configure(source=source)
     wanted = workspace.status().documents + DOCUMENTS
-    daemon = workspace.start()
-    seconds = metrics_at(daemon, wanted)["process_cpu_seconds_total"]
+    daemon = workspace.start().ready()
+    first, last = daemon.metrics(), metrics_at(daemon, wanted)
+    documents, seconds = (
+        last[name] - first[name] for name in ("documents_total", "process_cpu_seconds_total")
+    )
     peak = megabytes(daemon.process.pid, "VmHWM")
     daemon.stop()
-    return DOCUMENTS / seconds, peak
+    return documents / seconds, peak
 
 
 def summary(runs):

@@ -82,10 +82,10 @@ def false_alarms(bench):
 
 
 def small_references(bench):
-    """The smallest reference and window that are allowed, five times on each set."""
+    """The smallest reference and window that are allowed, ten times on each set."""
     texts = pools(bench.data).values()
     runs = in_parallel(
-        disjoint, [(each, seed, 100, {20: 200, 250: 40}) for each in texts for seed in SEEDS[:5]]
+        disjoint, [(each, seed, 100, {20: 200, 250: 40}) for each in texts for seed in SEEDS[:10]]
     )
     yield from tallies(runs)
 
