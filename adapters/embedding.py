@@ -22,22 +22,25 @@ def load_table(name: str) -> EmbeddingTable:
     tokenizer_path, weights_path = _locate(name)
     try:
         tokenizer = tokenizer_path.read_text("utf-8")
-        unknown = _unknown_piece(tokenizer)
+        unknown, blank = _special_pieces(tokenizer)
         with safe_open(weights_path, "numpy") as weights:
             key = next((key for key in weights.keys() if key.endswith(_TENSOR)), None)  # noqa: SIM118
             if key is None:
                 raise InputError(f"`embedding` {name} has no tensor {_TENSOR}; use a BERT-style encoder")
             pieces = weights.get_tensor(key)
-        return EmbeddingTable.reduced(tokenizer, unknown, pieces)  # with the file unmapped, to spare memory
+        table = EmbeddingTable.reduced(tokenizer, unknown, pieces)  # with the file unmapped, to spare memory
+        table.pieces[blank] = 0  # or it would be half of nearly every Chinese character's vector
+        return table
     except (OSError, ValueError, KeyError, TypeError, SafetensorError) as error:
         raise InputError(f"`embedding` {name} cannot be read: {error}") from None
 
 
-def _unknown_piece(tokenizer: str) -> int | None:
-    """Unigram models give its number, and the others its spelling."""
+def _special_pieces(tokenizer: str) -> tuple[int | None, list[int]]:
+    """The unknown piece, and the one with which a Unigram model marks a word's start."""
     model = json.loads(tokenizer)["model"]
-    number: int | None = model["unk_id"] if "unk_id" in model else model["vocab"].get(model.get("unk_token"))
-    return number
+    if "unk_id" in model:
+        return model["unk_id"], [number for number, (piece, _) in enumerate(model["vocab"]) if piece == "▁"]
+    return model["vocab"].get(model.get("unk_token")), []
 
 
 def embedding_fingerprint(name: str) -> str:

@@ -163,6 +163,11 @@ def test_words_that_a_unigram_table_lacks_stay_apart(unigram):
     assert len(np.unique(vectors, axis=0)) == len(vectors)
 
 
+def test_the_mark_of_a_words_start_does_not_make_characters_alike(unigram):
+    vectors = load_table(unigram).word_vectors(sorted(set("".join(BOOKS + HOTELS))))
+    assert np.linalg.norm(vectors.mean(axis=0)) < 0.4 * np.linalg.norm(vectors, axis=1).mean()
+
+
 def test_chinese_on_a_multilingual_table_needs_no_torch(workspace, unigram, without):
     (workspace.folder / "reference.jsonl").write_bytes(lines(chinese(BOOKS, 200, seed=0)))
     workspace.configure(embedding=unigram, window={"size": 60})

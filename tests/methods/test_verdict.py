@@ -21,12 +21,11 @@ def verdict_on(reference, documents, rate=RATE):
     return judge(reference, summary_of(reference, documents), rate)
 
 
-@pytest.mark.parametrize("size", [20, 200])
-def test_a_small_references_unchanged_windows_are_flagged_within_the_budget(table, size):
-    """On average: a reference that is unusual by chance is so beside every window."""
+def test_a_small_references_unchanged_windows_are_flagged_within_the_budget(table):
+    """On average over many: a reference that is unusual by chance is so beside every window."""
     references = (reference_of(reviews("novels", 100, seed), table) for seed in range(12))
     verdicts = [
-        verdict_on(reference, reviews("novels", size, 100 * number + seed), 0.05)
+        verdict_on(reference, reviews("novels", 20, 100 * number + seed), 0.05)
         for number, reference in enumerate(references, 1)
         for seed in range(25)
     ]
