@@ -49,6 +49,7 @@ def read_status(config: Config) -> Status:
             return Status()
         reader = Reader(database)
         tally, memory = reader.value("tally", Tally), reader.value("memory", Memory)
+        recent = reader.windows(0 if memory.incident.open else memory.seq)
         job = reader.running_job()
         status = Status(
             running=is_locked(config.state_dir / LOCK),
@@ -64,13 +65,11 @@ def read_status(config: Config) -> Status:
             job=job.id if job else None,
             jobs=tally.jobs,
             decisions=tally.decisions,
-            window=tally.latest.get("window"),
-            explanation=reader.explanation(0 if memory.incident.open else memory.seq),
+            window=next(reader.windows(memory.seq), tally.latest.get("window")),
+            explanation=next(filter(None, (window.get("explanation") for window in recent)), None),
             decision=tally.latest.get("decision"),
             accepting=bool(memory.refit and memory.refit.accepted),
         )
-        if status.window and status.window.get("explanation") and status.explanation:
-            status.window["explanation"] = status.explanation
         for letter in reader.dead_letters(1):
             status.last_rejection = {key: letter[key] for key in ("reason", "position", "detail")}
         if lineup := reader.lineup():

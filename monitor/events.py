@@ -40,6 +40,8 @@ def window_event(
         "terms": findings.terms,
         "form": _rounded(findings.form),
         "repeats": round(verdict.repeats, 4),
+        "repeated": _rounded(findings.repeated),
+        "stuck": verdict.stuck,
         "segments": _rounded(verdict.segments),
         "explanation": _rounded(findings.explanation),
         "accuracy": _rounded(asdict(harm.accuracy) | {"baseline": harm.baseline}) if harm else None,
@@ -68,14 +70,20 @@ def decision_event(seq: int, decision: Decision) -> Event:
 
 def without_words(event: Event) -> Event:
     """For outputs, since users' documents and words stay in the private state."""
-    public = {key: value for key, value in event.items() if key != "terms"}
+    public = {key: value for key, value in event.items() if key not in ("terms", "repeated")}
     if explanation := event.get("explanation"):
         public["explanation"] = {key: explanation[key] for key in _WORDLESS}
     return public
 
 
+def without_quotes(event: Event) -> Event:
+    """Quotations must not outlive their documents."""
+    blanks: Event = {"explanation": {"examples": []}, "repeated": {"text": None}}
+    return event | {key: event[key] | blank for key, blank in blanks.items() if event.get(key)}
+
+
 def quotes_documents(event: Event) -> bool:
-    return bool(event.get("explanation") and event["explanation"]["examples"])
+    return without_quotes(event) != event
 
 
 def iso_time(seconds: float) -> str:

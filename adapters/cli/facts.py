@@ -25,11 +25,15 @@ def window_facts(window: Event, explanation: dict[str, Any] | None) -> Facts:
     """A window stored by an earlier release lacks the later fields."""
     verdict = "Drift" if window["drift"] else "No drift"
     yield "Verdict", f"{verdict} in {window['documents']:,} documents (p = {window['p_value']:.2g})"
+    if window.get("stuck"):
+        yield "", "The input is stuck on a few texts"
     if window.get("repeats", 0) >= _NOTABLE_REPEATS:
-        yield "Repeats", f"{window['repeats']:.1%} of them only repeat others, and count as no evidence"
+        yield "Repeats", f"{window['repeats']:.1%} of them only repeat others, and are no evidence of a trend"
+    if (repeated := window.get("repeated")) and repeated["text"]:
+        yield "", f"- {repeated['share']:.0%} are copies of: {repeated['text']}"
     yield from _listed("Form", (f"{_FORMS[f['name']]}: {_move(f)}" for f in window.get("form", ())))
     yield from _listed("Segments", (_segment(name, own) for name, own in window.get("segments", {}).items()))
-    if explanation:
+    if explanation and not window.get("stuck"):
         yield from _explained(explanation, window["seq"])
     elif window["terms"]:
         yield "Rising", ", ".join(window["terms"])

@@ -39,11 +39,12 @@ def topics(
                 [record.text for record in records[:: 1 + len(records) // MAX_TOPIC_DOCUMENTS]]
             )
             vocabulary, first = learn_topics(sample, seed=0)
-        found = TopicMap.of(vocabulary, first, first.active(known_presence(sample, vocabulary)), words)
+        active = first.active(known_presence(sample, vocabulary))
+        found = TopicMap.of(vocabulary, first, active, active.mean(axis=0), words)
     else:
         _, reference = in_service(load_config(config))
-        surprise = reference.gauge.surprise
-        found = TopicMap.of(surprise.vocabulary, surprise.topics, reference.documents.topics, words)
+        surprise, active = reference.gauge.surprise, reference.documents.topics
+        found = TopicMap.of(surprise.vocabulary, surprise.topics, active, reference.topic_shares, words)
     if as_json:
         print_json_lines([found])
     else:

@@ -75,7 +75,7 @@ class Jobs:
             )
         if request.at_once and documents < MIN_DOCUMENTS:
             has = f"the closed windows since window {since} have {documents}"
-            return Answer(refusal=f"a reference needs {MIN_DOCUMENTS} documents, and {has}")
+            return Answer(refusal=f"a reference needs {MIN_DOCUMENTS} distinct documents, and {has}")
         if not self._store.scalar("SELECT 1 FROM documents WHERE window >= ?", since):
             return Answer(refusal="the recent documents are no longer kept (see `retention.documents`)")
         memory.accept_traffic(at_once=request.at_once)

@@ -85,14 +85,13 @@ class Reader:
         query = "SELECT body FROM events WHERE :type IS NULL OR type = :type ORDER BY n"
         return (body for (body,) in self.database.execute(query, {"type": type}))
 
-    def explanation(self, first_window: int) -> dict[str, Any] | None:
-        """The latest one, among the last few windows from that one on. Only stored events have examples."""
+    def windows(self, first_window: int) -> Iterator[dict[str, Any]]:
+        """The last few window events from that one on, newest first. Only these quote documents."""
         query = "SELECT body FROM events WHERE type = 'window' ORDER BY n DESC LIMIT ?"
         windows = (
             msgspec.json.decode(body) for (body,) in self.database.execute(query, (_WINDOWS_SEARCHED,))
         )
-        recent = takewhile(lambda window: window["seq"] >= first_window, windows)
-        return next(filter(None, (window.get("explanation") for window in recent)), None)
+        return takewhile(lambda window: window["seq"] >= first_window, windows)
 
     def documents(self, first_window: int, limit: int = -1) -> Iterator[tuple[Record, int | None]]:
         """The latest kept documents in order, each with the version of the model that predicted it."""

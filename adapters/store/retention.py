@@ -9,10 +9,13 @@ from adapters.store.writer import Store
 SPARED_DOCUMENTS = 5000  # the newest are what jobs learn from, so only age removes them
 KEPT_JOBS = 1000
 _DELETED_AT_ONCE = 2000
-# An event's examples go when its documents do.
+# An event's quotations go when its documents do.
 _FORGET_EXAMPLES = """
     UPDATE events
-    SET quotes = 0, body = CAST(json_set(CAST(body AS TEXT), '$.explanation.examples', json_array()) AS BLOB)
+    SET quotes = 0, body = CAST(
+        json_replace(CAST(body AS TEXT), '$.explanation.examples', json_array(), '$.repeated.text', NULL)
+        AS BLOB
+    )
     WHERE quotes AND time < ?
 """
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
-from monitor.events import Event, quotes_documents
+from monitor.events import Event, without_quotes
 
 JobKind = Literal["fit", "retrain", "refit"]
 
@@ -61,9 +61,7 @@ class Tally:
     latest: dict[str, Event] = field(default_factory=dict)  # by type
 
     def count(self, event: Event) -> None:
-        self.latest[event["type"]] = event
-        if quotes_documents(event):  # they must not outlive retention
-            self.latest[event["type"]] = event | {"explanation": event["explanation"] | {"examples": []}}
+        self.latest[event["type"]] = without_quotes(event)
         if event["type"] == "window":
             self.windows_flagged += event["drift"]
         elif event["type"] == "decision":

@@ -1,5 +1,6 @@
 """How often unchanged traffic is flagged, and how often it opens an incident."""
 
+import math
 import random
 from itertools import cycle, islice, pairwise
 
@@ -14,6 +15,7 @@ from tests.methods.summaries import reference_of, timed
 SEEDS = range(100, 120)
 REFERENCE = 1600
 MOST_WINDOWS = {50: 300, 250: 120, 2000: 15}  # for each reference and window size
+LEAST_WINDOWS = 300  # for each set and window size
 
 
 def outcomes(reference, stream, most_windows):
@@ -30,11 +32,12 @@ def outcomes(reference, stream, most_windows):
 def tallies(runs):
     """A row for each window size, from the outcomes of many references."""
     for size in runs[0]:
-        streams = [np.array(run[size]) for run in runs]
+        streams = [np.array(run[size]) for run in runs if size in run]
         flagged, is_open = np.concatenate(streams).T
         opened = sum(now > before for stream in streams for before, now in pairwise([0, *stream[:, 1]]))
         yield {
             "window": size,
+            "references": len(streams),
             "windows": len(flagged),
             "flagged": flagged.mean(),
             "worst reference": max(stream[:, 0].mean() for stream in streams),
@@ -69,7 +72,13 @@ def false_alarms(bench):
         return found
 
     for name, texts in pools(bench.data).items():
-        yield from tallied(name, disjoint, [(texts, seed) for seed in SEEDS])
+        # A small set holds few of the largest windows, so more references make up their number.
+        each = min((len(texts) - REFERENCE) // 2000, MOST_WINDOWS[2000])
+        more = range(SEEDS.stop, SEEDS.start + math.ceil(LEAST_WINDOWS / each))
+        arguments = [(texts, seed) for seed in SEEDS] + [
+            (texts, seed, REFERENCE, {2000: each}) for seed in more
+        ]
+        yield from tallied(name, disjoint, arguments)
     domains = map(bench.data.reviews, islice(cycle(bench.data.fdu_domains), len(SEEDS)))
     yield from tallied("FDU-MTL, one domain", independent, list(zip(domains, SEEDS, strict=True)))
 

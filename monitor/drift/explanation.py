@@ -20,6 +20,7 @@ TOPICS_SHOWN, TOPIC_WORDS = 3, 6
 TOPIC_EVIDENCE = 8.0  # less than for a word, since topics are few
 MARKING_WORDS = 3
 MIN_SAMPLE = 10
+MIN_REPEATED_SHARE = 0.05
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,6 +32,7 @@ class Traffic:
     sample: Documents
     new_words: dict[str, int] = field(default_factory=dict)
     segment: str | None = None
+    pooled: bool = False
 
 
 @dataclass(frozen=True)
@@ -38,6 +40,12 @@ class FormChange:
     name: str
     share: float
     reference_share: float
+
+
+@dataclass(frozen=True)
+class Repeated:
+    text: str
+    share: float  # of the documents, that are its surplus copies
 
 
 @dataclass(frozen=True)
@@ -74,10 +82,14 @@ def changes_of_form(reference: Reference, window: TextSummary) -> list[FormChang
         FormChange(FORMS[form], float(now.forms[form] / now.count), float(before.forms[form] / before.count))
         for form in changed(now.forms, now.count, before.forms, before.count)
     ]
-    records, empty = window.documents + window.empty, reference.empty * before.count
-    if changed(np.array([window.empty]), records, np.array([empty]), before.count + empty):
-        changes.append(FormChange("empty", window.empty / records, empty / (before.count + empty)))
+    if shares := reference.change_in_empty_texts(window):
+        changes.append(FormChange("empty", *shares))
     return changes
+
+
+def most_repeated(window: TextSummary) -> Repeated | None:
+    share = window.flood.surplus / window.documents
+    return Repeated(_tidied(window.flood.excerpt), share) if share >= MIN_REPEATED_SHARE else None
 
 
 def explain(reference: Reference, traffic: Traffic, latest: Sample, landmarks: Landmarks) -> Explanation:
@@ -94,6 +106,8 @@ def explain(reference: Reference, traffic: Traffic, latest: Sample, landmarks: L
     kind = new.profile(vocabulary.unknown) if novelty else traffic.profile
     if novelty and len(rising) < terms.SHOWN:  # a few new documents barely move the whole traffic's words
         rising += terms.spelled(terms.rising(before, kind, {}), vocabulary)
+    # A pool's marks may all be on earlier windows.
+    by_chance = novelty.usual * len(latest.lots) if novelty and traffic.pooled else 0.0
     return Explanation(
         since=traffic.since,
         documents=traffic.profile.count,
@@ -101,9 +115,9 @@ def explain(reference: Reference, traffic: Traffic, latest: Sample, landmarks: L
         new_share=novelty.share if novelty else None,
         rising=terms.readable(rising, latest.excerpts),
         falling=terms.readable(falling),
-        topics=_moved_topics(reference, baseline, traffic.profile, {*rising, *falling}),
+        topics=_moved_topics(reference, baseline, traffic.profile, rising, falling),
         # With no sign of which are new, ordinary documents would be shown as if they were.
-        examples=_typical(new, before, latest) if novelty or len(sample) < MIN_SAMPLE else [],
+        examples=_typical(new, before, latest, by_chance) if novelty or len(sample) < MIN_SAMPLE else [],
         domains=landmarks.nearest(kind.words * (traffic.profile.count / len(sample)), traffic.new_words)
         if novelty
         else [],
@@ -111,7 +125,7 @@ def explain(reference: Reference, traffic: Traffic, latest: Sample, landmarks: L
 
 
 def _moved_topics(
-    reference: Reference, baseline: Baseline, now: Profile, moved: set[str]
+    reference: Reference, baseline: Baseline, now: Profile, rising: list[str], falling: list[str]
 ) -> list[TopicChange]:
     # A topic is on more often in the documents that it was fitted on than in later ones.
     whole, own = reference.baseline.profile, baseline.profile
@@ -122,6 +136,7 @@ def _moved_topics(
     surprise = reference.gauge.surprise
 
     def moved_words_first(topic: int) -> list[str]:
+        moved = set(rising if now.topics[topic] / now.count > usual[topic] else falling)
         words = (surprise.vocabulary.words[word] for word in surprise.topics.members(topic))
         return sorted(words, key=lambda word: word not in moved)[:TOPIC_WORDS]
 
@@ -136,12 +151,15 @@ def _moved_topics(
     ]
 
 
-def _typical(new: Documents, before: Profile, latest: Sample) -> list[str]:
-    """Those of the latest documents that lie furthest along the way from the reference to the new ones."""
-    if not len(new):
-        return []
+def _typical(new: Documents, before: Profile, latest: Sample, by_chance: float) -> list[str]:
+    """Those of the latest documents that lie furthest along the way from the reference to the new ones.
+
+    There are none if chance would mark as many, as it does once a shift has passed.
+    """
     _, rows = np.unique(latest.documents.identities, return_index=True)
     rows = rows[np.isin(latest.documents.identities[rows], new.identities)]
+    if len(rows) <= by_chance + 2 * by_chance**0.5:
+        return []
     along = latest.documents.vectors[rows] @ (new.vectors.mean(axis=0) - before.moments.mean)
     return [_tidied(latest.excerpts[row]) for row in rows[np.argsort(-along, kind="stable")[:EXAMPLES]]]
 

@@ -36,11 +36,16 @@ class Forms:
             lengths < self.short,
             lengths > self.long,
             lengths == 0,
-            list(map(str.islower, starts)),
-            list(map(str.isupper, starts)),
+            [start.islower() and _has_case(start) for start in starts],
+            [start.isupper() and _has_case(start) for start in starts],
             # A search for one character is many times quicker than a pattern's.
             [bool(("<" in t and _TAG.search(t)) or ("&" in t and _ENTITY.search(t))) for t in texts],
             ["/" in text and "://" in text for text in texts],
             [not text.isascii() and bool(_MISDECODED.search(text)) for text in texts],
         )
         return np.array(columns, bool).T.copy()
+
+
+def _has_case(text: str) -> bool:
+    """One "DVD" does not put a Chinese review in capitals."""
+    return text.isascii() or 2 * sum(map(str.__ne__, text, text.swapcase())) > sum(map(str.isalpha, text))

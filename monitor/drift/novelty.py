@@ -19,6 +19,7 @@ CAUTION = 4  # standard errors, since the best of many marks is partly luck
 class Novelty:
     share: float
     rows: np.ndarray  # of the documents that are most surely new
+    usual: float  # the share of the reference that would be taken for such
 
 
 def find_novelty(
@@ -45,7 +46,8 @@ def find_novelty(
     room = np.maximum(1 - b, 1e-9)
     error = np.sqrt(a * (1 - a) / len(sample) + b * (1 - b) / earlier)
     firmest = np.where(strength < MIN_EVIDENCE, -np.inf, (a - b - CAUTION * error) / room).argmax()
-    return Novelty(float((a - b)[firmest] / room[firmest]), np.flatnonzero(marked[:, strength.argmax()]))
+    surest = strength.argmax()
+    return Novelty(float(((a - b) / room)[firmest]), np.flatnonzero(marked[:, surest]), float(b[surest]))
 
 
 def _along_new_direction(

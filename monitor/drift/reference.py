@@ -11,8 +11,8 @@ from monitor.drift.baseline import Baseline, Population
 from monitor.drift.distances import GaussianKernel
 from monitor.drift.documents import Documents, Profile
 from monitor.drift.forms import FORMS, Forms
-from monitor.drift.repeats import Census, Repeats
-from monitor.drift.shares import MIN_RISING_DOCUMENTS
+from monitor.drift.repeats import Census, Flood, Repeats
+from monitor.drift.shares import MIN_RISING_DOCUMENTS, changed
 from monitor.drift.summary import EXCERPT_CHARACTERS, MAX_NEW_WORDS, Sample, TextSummary
 from monitor.drift.surprise import Surprise
 from monitor.records import Record
@@ -86,6 +86,14 @@ class Reference:
         known = self.vocabulary.unknown
         return {name: Baseline(self.documents, rows, known) for name, rows in self.segments.items()}
 
+    def change_in_empty_texts(self, window: TextSummary) -> tuple[float, float] | None:
+        """Their share of the window's records and of the reference's, if those clearly differ."""
+        records, empty = window.documents + window.empty, self.empty * len(self.documents)
+        earlier = len(self.documents) + empty
+        if not changed(np.array([window.empty]), records, np.array([empty]), earlier):
+            return None
+        return window.empty / records, empty / earlier
+
     def summarise(
         self, records: Sequence[Record], words: Words, blocks: Sequence[slice]
     ) -> list[TextSummary]:
@@ -108,6 +116,7 @@ class Reference:
         return TextSummary(
             documents.profile(self.vocabulary.unknown, self.kernel.features(documents.vectors)),
             len(block) - len(records),
+            _flood(block, measured.identities[rows], counted),
             sum(record.after_empty for record in block),
             _commonest(words, unknown),
             Census.of(documents.identities),
@@ -122,6 +131,15 @@ class Reference:
         return {
             name: documents[own].profile(self.vocabulary.unknown) for name, own in rows.items() if len(own)
         }
+
+
+def _flood(block: Sequence[Record], identities: np.ndarray, counted: np.ndarray) -> Flood:
+    if counted.all():
+        return Flood()
+    distinct, surplus = np.unique(identities[~counted], return_counts=True)
+    identity = int(distinct[surplus.argmax()])
+    first = block[int(np.argmax(identities == identity))]
+    return Flood(identity, int(surplus.max()), first.text[:EXCERPT_CHARACTERS])
 
 
 def _commonest(words: Words, columns: np.ndarray) -> dict[str, int]:

@@ -1,6 +1,6 @@
 """Telling the texts that normal traffic repeats from retries, bots and doubled exports."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -42,6 +42,20 @@ class Repeats:
         counted = np.ones(len(ranked), bool)
         counted[order[again]] = earlier[again] < self.allowed(ranked[again], len(ranked))
         return counted
+
+
+@dataclass(frozen=True)
+class Flood:
+    """The text with the most copies that did not count. It is found within blocks, so it must be common."""
+
+    identity: int = 0
+    surplus: int = 0
+    excerpt: str = ""
+
+    def __add__(self, other: "Flood") -> "Flood":
+        if self.identity == other.identity:
+            return replace(self, surplus=self.surplus + other.surplus)
+        return self if self.surplus >= other.surplus else other
 
 
 @dataclass(frozen=True, eq=False)

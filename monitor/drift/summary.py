@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from monitor.drift.documents import Documents, Profile
-from monitor.drift.repeats import Census
+from monitor.drift.repeats import Census, Flood
 
 MAX_NEW_WORDS = 200
 SAMPLE_DOCUMENTS = 256
@@ -42,6 +42,7 @@ class Sample:
 class TextSummary:
     profile: Profile  # of the documents that count
     repeats: int  # the others
+    flood: Flood
     empty: int  # records rejected among them for having no text
     new_words: dict[str, int]  # the commonest unknown words, and the documents that use each
     census: Census
@@ -59,6 +60,7 @@ class TextSummary:
         return TextSummary(
             self.profile + other.profile,
             self.repeats + other.repeats,
+            self.flood + other.flood,
             self.empty + other.empty,
             dict((Counter(self.new_words) + Counter(other.new_words)).most_common(MAX_NEW_WORDS)),
             self.census + other.census,

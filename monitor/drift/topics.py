@@ -33,13 +33,15 @@ class TopicMap:
     groups: list[Group]
 
     @classmethod
-    def of(cls, vocabulary: Vocabulary, first: Topics, active: np.ndarray, words: int) -> "TopicMap":
-        """`active` says which of the first layer's topics are on in each document."""
+    def of(
+        cls, vocabulary: Vocabulary, first: Topics, active: np.ndarray, shares: np.ndarray, words: int
+    ) -> "TopicMap":
+        """`active` says which of the first layer's topics are on in each document, and `shares` how often."""
         topics = [
             Topic(
                 index + 1,
                 float(correlation),
-                float(active[:, index].mean()),
+                float(shares[index]),
                 [vocabulary.words[word] for word in first.members(index)[:words]],
             )
             for index, correlation in enumerate(first.total_correlation)

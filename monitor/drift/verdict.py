@@ -19,6 +19,7 @@ SEGMENTS_BUDGET = 0.5  # shared equally among those judged
 MATERIAL_DOCUMENTS = 4000
 # Input is stuck when it is this much repeats, and what is left is this few documents.
 STUCK_SHARE, STUCK_DOCUMENTS = 0.9, 25
+EMPTY_RISE = 0.2  # in the share of the records. A few are often cleaned out of a reference
 
 
 @dataclass(frozen=True)
@@ -37,6 +38,7 @@ class Verdict:
     thresholds: dict[str, float] = field(default_factory=dict)
     segments: dict[str, SegmentVerdict] = field(default_factory=dict)
     repeats: float = 0.0  # the share of the documents that tell nothing new
+    stuck: bool = False
 
     @property
     def over(self) -> list[str]:
@@ -44,7 +46,7 @@ class Verdict:
 
 
 def judge(reference: Reference, window: TextSummary, false_alarm_rate: float) -> Verdict:
-    """Drift is any statistic above its threshold, any segment's drift, or input that is stuck."""
+    """Drift is any statistic above its threshold, any segment's drift, or stuck or empty input."""
     profile, baseline = window.profile, reference.baseline
     independent = window.census.independent(profile.count, reference.repeats)
     repeats = 1 - independent / window.documents
@@ -62,7 +64,8 @@ def judge(reference: Reference, window: TextSummary, false_alarm_rate: float) ->
         p_value, material = (min(p * len(judged) / SEGMENTS_BUDGET, 1.0) for p in chances)
         segments[name] = SegmentVerdict(own.count, p_value, p_value <= false_alarm_rate)
         tests.append((p_value, material))
-    if repeats > STUCK_SHARE and independent < STUCK_DOCUMENTS:
+    stuck = repeats > STUCK_SHARE and independent < STUCK_DOCUMENTS
+    if stuck or _has_lost_its_text(reference, window):
         tests.append((SMALLEST_P, SMALLEST_P))
 
     p_value, material = (min(*column, 1.0) for column in zip(*tests, strict=True))
@@ -79,7 +82,13 @@ def judge(reference: Reference, window: TextSummary, false_alarm_rate: float) ->
         dict(zip(STATISTICS, (thresholds * units).tolist(), strict=True)),
         segments,
         repeats,
+        stuck,
     )
+
+
+def _has_lost_its_text(reference: Reference, window: TextSummary) -> bool:
+    shares = reference.change_in_empty_texts(window) if reference.gauge.forms else None
+    return shares is not None and shares[0] - shares[1] >= EMPTY_RISE
 
 
 def _segment_chances(reference: Reference, name: str, own: Profile, independent_share: float) -> list[float]:

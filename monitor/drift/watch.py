@@ -7,7 +7,16 @@ from typing import Literal
 import numpy as np
 
 from monitor.drift.documents import Documents
-from monitor.drift.explanation import Explanation, FormChange, Traffic, changes_of_form, explain, rising_terms
+from monitor.drift.explanation import (
+    Explanation,
+    FormChange,
+    Repeated,
+    Traffic,
+    changes_of_form,
+    explain,
+    most_repeated,
+    rising_terms,
+)
 from monitor.drift.incidents import CALM_P, DECISIVE_P, Incident, Regime
 from monitor.drift.landmarks import Landmarks
 from monitor.drift.pool import Chances, Entry, Pool
@@ -25,6 +34,7 @@ class Findings:
     change: Literal["opened", "closed"] | None  # of the incident
     terms: list[str]
     form: list[FormChange]
+    repeated: Repeated | None
     explanation: Explanation | None
     pooled: Entry | None  # what the pool gained
 
@@ -53,7 +63,7 @@ class Watch:
 
         slight = incident.pooled and min(chances.latest, chances.whole) <= CALM_P
         traffic = None
-        if slight:
+        if slight and (chances.latest <= CALM_P or change == "opened"):  # else it may have passed
             traffic = self._since_change(chances)
         elif verdict.drift or change == "opened":
             traffic = self._flagged(seq, window, verdict)
@@ -61,10 +71,11 @@ class Watch:
             regime.update(traffic.since, traffic.profile.moments, changed=True)
         return Findings(
             verdict,
-            traffic is not None,
+            slight or traffic is not None,
             change,
             rising_terms(reference, window),
             changes_of_form(reference, window),
+            most_repeated(window),
             explain(reference, traffic, window.sample, self._landmarks) if traffic else None,
             entry,
         )
@@ -72,7 +83,9 @@ class Watch:
     def _since_change(self, chances: Chances) -> Traffic:
         entries = self.pool.since_change(chances)
         documents = Documents.joined([entry.documents for entry in entries])
-        return Traffic(entries[0].seq, documents.profile(self._reference.vocabulary.unknown), documents)
+        return Traffic(
+            entries[0].seq, documents.profile(self._reference.vocabulary.unknown), documents, pooled=True
+        )
 
     def _flagged(self, seq: int, window: TextSummary, verdict: Verdict) -> Traffic:
         drifted = {name: each.p_value or 0 for name, each in verdict.segments.items() if each.drift}

@@ -138,6 +138,19 @@ def test_examples_go_when_their_documents_do(incident, tmp_path):
     assert workspace.events() == before
 
 
+def test_a_repeated_text_is_quoted_only_in_the_state_and_only_while_documents_are_kept(fitted):
+    fitted.configure(outputs={"events": {"file": "events.jsonl"}})
+    fitted.append([Record("Win a jackpot")] * 100)
+    log = fitted.run("run", "--once").stderr
+    assert re.search(r"stuck(.|\n)*99% are copies of: Win a jackpot", fitted.run("status").stdout)
+    assert "jackpot" not in log + (fitted.folder / "events.jsonl").read_text()
+
+    with open_store(fitted.config) as store:
+        trim_tables(store, Retention(), time.time() + Retention().documents)
+    assert fitted.status().window["repeated"] == {"text": None, "share": 0.99}
+    assert "Win a" not in str([fitted.query(f"SELECT * FROM {table}") for table in ("state", "events")])
+
+
 def test_the_manual_names_every_field_of_windows_and_incidents(incident):
     def documented(heading):
         section = (DOCS / "events.md").read_text("utf-8").split(f"\n## {heading}\n")[1].split("\n## ")[0]

@@ -4,6 +4,7 @@ import pytest
 from msgspec.structs import replace
 
 from adapters.demo.reviews import reviews
+from monitor.drift.explanation import FormChange, Repeated, most_repeated
 from monitor.drift.incidents import Incident, Regime
 from monitor.drift.landmarks import Landmarks
 from monitor.drift.topics import TopicMap
@@ -67,17 +68,33 @@ def test_a_change_of_form_is_drift_and_is_named(novels_reference, change, name):
     assert findings.form[0].share > 0.9 > 0.2 > findings.form[0].reference_share
 
 
-def test_empty_texts_are_named(novels_reference):
-    records = [replace(record, after_empty=1) for record in reviews("novels", 100, seed=1)]
-    [change] = findings_on(novels_reference, records).form
-    assert (change.name, change.share, change.reference_share) == ("empty", 0.5, 0)
+@pytest.mark.parametrize(("every", "share", "drift"), [(1, 1 / 2, True), (10, 1 / 11, False)])
+def test_empty_texts_are_named_and_many_are_drift(novels_reference, every, share, drift):
+    records = reviews("novels", 100, seed=1)
+    records[::every] = [replace(record, after_empty=1) for record in records[::every]]
+    findings = findings_on(novels_reference, records)
+    assert findings.form == [FormChange("empty", share, 0)]
+    assert findings.verdict.drift == drift
+
+
+def test_a_few_latin_letters_give_chinese_no_case(novels_reference):
+    texts = [f"这张DVD的画质很好，我看了{number}遍" for number in range(50)]
+    assert "upper_case" not in [change.name for change in findings_on(novels_reference, texts).form]
+
+
+def test_a_flood_of_one_text_is_quoted_across_blocks(novels_reference):
+    first, second = (
+        summary_of(novels_reference, reviews("novels", 50, seed) + ["Win  a prize!"] * 50) for seed in (1, 2)
+    )
+    assert most_repeated(first + second) == Repeated("Win a prize!", 0.49)
+    assert most_repeated(summary_of(novels_reference, reviews("novels", 100, seed=1) * 2)) is None
 
 
 def test_the_second_layer_groups_the_topics_of_one_subject(table):
     products = ("novels", "cameras", "groceries")
     reference = reference_of([r for product in products for r in reviews(product, 200, seed=0)], table)
-    surprise = reference.gauge.surprise
-    found = TopicMap.of(surprise.vocabulary, surprise.topics, reference.documents.topics, words=5)
+    surprise, active = reference.gauge.surprise, reference.documents.topics
+    found = TopicMap.of(surprise.vocabulary, surprise.topics, active, reference.topic_shares, words=5)
     assert found.total_correlation == pytest.approx(sum(topic.total_correlation for topic in found.topics))
     grouped = sorted(topic for group in found.groups for topic in group.topics)
     assert grouped == [topic.topic for topic in found.topics]

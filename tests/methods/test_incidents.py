@@ -47,6 +47,8 @@ def test_a_slight_lasting_shift_is_one_incident_that_ends_with_it(table, fdu):
     assert explanation.since == pytest.approx(11, abs=3)
     assert "baby" in explanation.rising
     assert not is_open[-1]
+    assert any(each.explanation.examples for each in findings[opened:30] if each.explanation)
+    assert not any(each.explanation.examples for each in findings[30:] if each.explanation)
 
 
 def test_a_small_references_own_error_never_adds_up_to_an_incident(table):

@@ -107,6 +107,7 @@ def test_one_text_sent_again_and_again_is_no_trend(kitchen_reference, kitchen, f
 def test_input_that_is_stuck_on_one_text_is_drift_with_finite_statistics(novels_reference, text):
     verdict = verdict_on(novels_reference, [text] * 20)
     assert verdict.drift
+    assert verdict.stuck
     assert all(map(math.isfinite, verdict.statistics.values()))
 
 
