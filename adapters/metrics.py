@@ -50,6 +50,8 @@ def _latest_window(status: Status) -> Iterator[Metric]:
         "cluster", "Strength of a group of documents that the reference lacks.", window.get("cluster")
     )
     yield _gauge("rising", "Evidence that a few words or forms have become commoner.", window.get("rising"))
+    yield _gauge("subjects", "The rise of a few groups of related words.", window.get("subjects"))
+    yield _gauge("combined", "Several statistics, summed in standard deviations.", window.get("combined"))
     yield _gauge("distance", "Distance from the reference.", window.get("distances"), "measure")
     yield _gauge(
         "threshold", "The value above which a statistic is drift.", window.get("thresholds"), "statistic"

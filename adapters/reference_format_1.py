@@ -36,10 +36,10 @@ class ReferenceFormat1:
     sample: _Sample
 
     def upgraded(self) -> Reference:
-        """It has no forms, segments or order in time."""
+        """It has no forms, subjects, segments or order in time."""
         documents, sample = self._documents(), self.sample
         return Reference(
-            gauge=Gauge(self.vocabulary, self.surprise, None, self.table, None),
+            gauge=Gauge(self.vocabulary, self.surprise, None, self.table, None, None),
             kernel=self.kernel,
             documents=documents,
             repeats=Repeats.of(documents.identities),
@@ -64,6 +64,7 @@ class ReferenceFormat1:
             surprise=np.resize(sample.surprise, count),
             forms=np.zeros((count, len(FORMS)), bool),
             topics=self.surprise.topics.active(presence[:, topic_words]),
+            subjects=np.zeros((count, 0), np.float32),
             lengths=np.diff(np.append(0, np.cumsum(copies))[sample.row_starts]),
             words=np.repeat(sample.word_indices, copies).astype(np.uint16),
         )

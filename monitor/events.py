@@ -29,10 +29,9 @@ def window_event(
         "last_record_time": last,
         "reference_version": service.reference_version,
         "model_version": service.model_version,
-        "surprise": statistics["surprise"],
-        "kl": statistics["kl"],
-        "cluster": statistics["cluster"],
-        "rising": statistics["rising"],
+        **{
+            name: statistics[name] for name in ("surprise", "kl", "cluster", "rising", "subjects", "combined")
+        },
         "distances": {name: statistics[name] for name in (*DISTANCES, "mixture")},
         "thresholds": _rounded(verdict.thresholds),
         "p_value": _rounded(verdict.p_value),

@@ -64,7 +64,7 @@ def _between_domains(source_domains, target_domains, embedder, seed):
     for words in map(split_words, sources):
         vocabulary = Vocabulary.shared(words, VOCABULARY_WORDS)
         own, new = (
-            embedder.document_vectors(batch, vocabulary.weights(left_out).take(vocabulary.indices(batch)))
+            embedder.embed(batch, vocabulary.weights(left_out).take(vocabulary.indices(batch)))[0]
             for batch, left_out in ((words, 1), (targets, 0))
         )
         kernel = GaussianKernel.fit(own, rng)

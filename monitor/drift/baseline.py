@@ -27,7 +27,7 @@ SIZE_RATIO = 2.5  # between two sizes that are drawn
 FOLDS, FOLD_DOCUMENTS = 3, 500
 MIN_DOUBT = 0.04  # CORAL varies so little that a few near copies would otherwise trip it
 # How each of MEASURED grows with the documents' variance.
-_DOUBT_POWERS = np.array([1, 1, 0.5, 1, 1, 1, 1, 0.5, 1])
+_DOUBT_POWERS = np.array([1, 1, 0.5, 1, 1, 1, 1, 0.5, 1, 0.5])
 
 
 @dataclass(frozen=True, eq=False)

@@ -2,7 +2,7 @@
 
 import operator
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from typing import Any
 
 import numpy as np
@@ -19,6 +19,7 @@ class Profile:
     words: np.ndarray  # the documents that use each known word, and last the unknown words of all of them
     forms: np.ndarray  # the documents that have each form
     topics: np.ndarray  # the documents in which each topic is on
+    subjects: np.ndarray  # the sum of each subject's weights, and of their squares
 
     @property
     def count(self) -> int:
@@ -43,6 +44,7 @@ class Documents:
     surprise: np.ndarray
     forms: np.ndarray
     topics: np.ndarray
+    subjects: np.ndarray  # with no columns where they are unknown or unneeded
     lengths: np.ndarray  # in distinct words
     words: np.ndarray  # the vocabulary index of each of those, one document after another
 
@@ -56,6 +58,7 @@ class Documents:
             self.surprise[rows],
             self.forms[rows],
             self.topics[rows],
+            self.subjects[rows],
             self.lengths[rows],
             self.words[self.word_places(rows)],
         )
@@ -63,6 +66,9 @@ class Documents:
     @classmethod
     def joined(cls, parts: Sequence["Documents"]) -> "Documents":
         return cls(*(np.concatenate([getattr(part, f.name) for part in parts]) for f in fields(cls)))
+
+    def without_subjects(self) -> "Documents":
+        return replace(self, subjects=np.zeros((len(self), 0), np.float32))
 
     def word_places(self, rows: slice | np.ndarray) -> slice | np.ndarray:
         """Where in `words` those rows' words stand."""
@@ -79,4 +85,5 @@ class Documents:
             np.bincount(self.words, minlength=known_words + 1),
             self.forms.sum(axis=0),
             self.topics.sum(axis=0),
+            np.array([self.subjects.sum(axis=0), np.einsum("ij,ij->j", self.subjects, self.subjects)], float),
         )

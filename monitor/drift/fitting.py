@@ -13,6 +13,7 @@ from monitor.drift.documents import Documents
 from monitor.drift.forms import Forms
 from monitor.drift.reference import MAX_SEGMENT_NAME, Gauge, Reference
 from monitor.drift.repeats import Repeats, independent_in_reference
+from monitor.drift.subjects import subject_centres
 from monitor.drift.summary import SAMPLE_DOCUMENTS
 from monitor.drift.surprise import Surprise
 from monitor.errors import InputError
@@ -91,7 +92,8 @@ def fit_reference(
     fitted, unseen = ([records[row].text for row in rows] for rows in (np.flatnonzero(~held_out), firsts))
     report("Finding topics", 0.1)
     projection = None if table else Projection.fit(records, rng)
-    gauge = Gauge(vocabulary, Surprise.fit(fitted, unseen, seed), Forms.fit(words.lengths), table, projection)
+    surprise, centres = Surprise.fit(fitted, unseen, seed), subject_centres(table, rng) if table else None
+    gauge = Gauge(vocabulary, surprise, Forms.fit(words.lengths), table, projection, centres)
     report("Measuring documents", 0.8)
     documents = gauge.measure(records, words, own=True)
     # The topics find their own documents less surprising than any later ones.

@@ -6,26 +6,36 @@ from dataclasses import dataclass, fields
 import numpy as np
 
 from monitor.drift.distances import DISTANCES
-from monitor.drift.statistics import DISTANCE_COLUMNS, MIXTURE_WEIGHTS, QUICK, STATISTICS
+from monitor.drift.statistics import (
+    COMBINED_WEIGHTS,
+    DISTANCE_COLUMNS,
+    MEASURED,
+    MIXTURE_WEIGHTS,
+    QUICK,
+    STATISTICS,
+)
 
 SMALLEST_P = 1e-6
 TAIL = 0.02  # beyond this the draws are too few, and p falls exponentially
 
 # The share of the budget that each statistic would get, were they independent.
 BUDGET = {
-    "cluster": 0.42,
-    "rising": 0.15,
-    "l2": 0.06,
-    "cosine": 0.1,
-    "mmd": 0.03,
-    "fld": 0.03,
-    "coral": 0.03,
-    "surprise": 0.12,
-    "kl": 0.02,
-    "mixture": 0.04,
+    "combined": 0.6,
+    "cluster": 0.14,
+    "rising": 0.05,
+    "l2": 0.02,
+    "cosine": 0.04,
+    "mmd": 0.015,
+    "fld": 0.01,
+    "coral": 0.015,
+    "surprise": 0.05,
+    "kl": 0.01,
+    "subjects": 0.04,
+    "mixture": 0.01,
 }
 _HANDICAPS = -np.log([BUDGET[name] for name in STATISTICS])
-_WEIGHTS = np.array([MIXTURE_WEIGHTS[name] for name in DISTANCES])
+_MIXTURE = np.array([MIXTURE_WEIGHTS[name] for name in DISTANCES])
+_COMBINED = np.array([COMBINED_WEIGHTS.get(name, 0) for name in MEASURED])
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,24 +46,26 @@ class Null:
     """
 
     usual: np.ndarray  # each statistic's mean
+    spread: np.ndarray  # its standard deviation
     origin: np.ndarray  # its value at a score of 0...
     step: np.ndarray  # ...and what adds 1
     scores: np.ndarray  # of the unchanged windows, sorted
 
     @classmethod
     def of(cls, draws: np.ndarray) -> "Null":
-        usual = draws.mean(axis=0)
-        highest = np.sort(_with_mixture(draws, usual), axis=0)[-len(draws) // 10 :]
+        usual, spread = draws.mean(axis=0), draws.std(axis=0)
+        draws = _completed(draws, usual, spread)
+        highest = np.sort(draws, axis=0)[-len(draws) // 10 :]
         step = np.maximum(highest.mean(axis=0) - highest[0], 1e-9)
         origin = highest[0] + step * _HANDICAPS[: len(step)]
-        return cls(usual, origin, step, np.sort(((_with_mixture(draws, usual) - origin) / step).max(axis=1)))
+        return cls(usual, spread, origin, step, np.sort(((draws - origin) / step).max(axis=1)))
 
     def towards(self, other: "Null", share: float) -> "Null":
         parts = ((getattr(self, f.name), getattr(other, f.name)) for f in fields(self))
         return Null(*(own + (theirs - own) * share for own, theirs in parts))
 
     def completed(self, values: np.ndarray) -> np.ndarray:
-        return _with_mixture(values, self.usual)
+        return _completed(values, self.usual, self.spread)
 
     def p_value(self, values: np.ndarray) -> float:
         score = ((self.completed(values) - self.origin) / self.step).max()
@@ -74,9 +86,10 @@ class Null:
         return float(self.scores[-count]), count / (len(self.scores) + 1)
 
 
-def _with_mixture(values: np.ndarray, usual: np.ndarray) -> np.ndarray:
-    """Each distance counts in units of its usual size, so that the mixture is about 1 on unchanged text."""
+def _completed(values: np.ndarray, usual: np.ndarray, spread: np.ndarray) -> np.ndarray:
+    """With the mixture, which is about 1 on unchanged text, and the combined statistic, which is about 0."""
     if values.shape[-1] == len(QUICK):
         return values
-    mixture = values[..., DISTANCE_COLUMNS] @ (_WEIGHTS / np.maximum(usual[DISTANCE_COLUMNS], 1e-30))
-    return np.concatenate([values, mixture[..., None]], axis=-1)
+    mixture = values[..., DISTANCE_COLUMNS] @ (_MIXTURE / np.maximum(usual[DISTANCE_COLUMNS], 1e-30))
+    combined = (values - usual) @ (_COMBINED / np.maximum(spread, 1e-9))
+    return np.concatenate([values, mixture[..., None], combined[..., None]], axis=-1)

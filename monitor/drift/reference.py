@@ -13,6 +13,7 @@ from monitor.drift.documents import Documents, Profile
 from monitor.drift.forms import FORMS, Forms
 from monitor.drift.repeats import Census, Flood, Repeats
 from monitor.drift.shares import MIN_RISING_DOCUMENTS, changed
+from monitor.drift.subjects import subject_weights
 from monitor.drift.summary import EXCERPT_CHARACTERS, MAX_NEW_WORDS, Sample, TextSummary
 from monitor.drift.surprise import Surprise
 from monitor.records import Record
@@ -34,27 +35,32 @@ class Gauge:
     forms: Forms | None  # None where the reference's were not recorded
     table: EmbeddingTable | None
     projection: Projection | None
+    centres: np.ndarray | None  # of the table's subjects
 
     def measure(self, records: Sequence[Record], words: Words, *, own: bool = False) -> Documents:
         """The reference's `own` documents are left out of their words' frequency, as any later one is."""
-        indices = self.vocabulary.indices(words)
+        indices, subjects = self.vocabulary.indices(words), np.zeros((len(records), 0), np.float32)
         if self.projection:
             vectors = self.projection.vectors(records)
         else:
-            weights = self.vocabulary.weights(left_out=1) if own else self._weights
-            vectors = self._embedder.document_vectors(words, weights.take(indices))
+            weights = (self.vocabulary.weights(left_out=1) if own else self._weights).take(indices)
+            vectors, nearest = self._embedder.embed(words, weights)
+            if self.centres is not None:
+                subjects = subject_weights(words, weights, nearest, len(self.centres))
         if self.forms:
             forms = self.forms.of([record.text for record in records], words.lengths)
         else:
             forms = np.zeros((len(records), len(FORMS)), bool)
         surprise, topics = self.surprise.scores_and_topics(words)
         distinct = indices.astype(np.uint16).take(words.by_document.indices)
-        return Documents(words.identities, vectors, surprise, forms, topics, words.distinct_lengths, distinct)
+        return Documents(
+            words.identities, vectors, surprise, forms, topics, subjects, words.distinct_lengths, distinct
+        )
 
     @cached_property
     def _embedder(self) -> Embedder:
         assert self.table
-        return Embedder(self.table)
+        return Embedder(self.table, self.centres)
 
     @cached_property
     def _weights(self) -> np.ndarray:
@@ -121,7 +127,10 @@ class Reference:
             _commonest(words, unknown),
             Census.of(documents.identities),
             Sample(
-                lots, documents, [record.text[:EXCERPT_CHARACTERS] for record in records], segments
+                lots,
+                documents.without_subjects(),
+                [record.text[:EXCERPT_CHARACTERS] for record in records],
+                segments,
             ).bounded(),
             self._segment_profiles(documents, segments),
         )

@@ -8,15 +8,19 @@ from monitor.drift.cluster import find_cluster
 from monitor.drift.distances import DISTANCES, distances, empirical_kl
 from monitor.drift.documents import Profile
 from monitor.drift.shares import evidence, rises
+from monitor.drift.subjects import subject_rise
 
 # Stored draws have a column for each, in this order. The quick ones also serve for segments and incidents.
 QUICK = ("cluster", "rising", "l2")
-MEASURED = (*QUICK, "cosine", "mmd", "fld", "coral", "surprise", "kl")
-STATISTICS = (*MEASURED, "mixture")
+MEASURED = (*QUICK, "cosine", "mmd", "fld", "coral", "surprise", "kl", "subjects")
+STATISTICS = (*MEASURED, "mixture", "combined")
 DISTANCE_COLUMNS = slice(MEASURED.index("l2"), MEASURED.index("l2") + len(DISTANCES))
 
 # They minimise the DistanceNet paper's z2 on FDU-MTL: see `distance_analysis` in the benchmarks.
 MIXTURE_WEIGHTS = {"l2": 1.0, "cosine": 0.0, "mmd": 0.0, "fld": 0.0, "coral": 0.0}
+
+# A little of a near domain moves each of these a little, and their noise is largely their own.
+COMBINED_WEIGHTS = {"cluster": 1.0, "l2": 1.0, "subjects": 1.0, "rising": 0.5, "surprise": 0.5}
 
 RISING_WORDS = 5
 KL_DOCUMENTS = 20  # words in fewer reference documents share one count: their own is too noisy
@@ -42,6 +46,7 @@ def other_statistics(source: Profile, target: Profile, common_words: int) -> lis
         *distances(source.moments, target.moments)[1:],
         target.surprise / target.count - source.surprise / source.count,
         empirical_kl(before, now, one_use),
+        subject_rise(source.subjects, source.count, target.subjects, target.count),
     ]
 
 
@@ -68,5 +73,6 @@ def sampling_units(
             variance,
             surprise,
             variance,
+            deviation,
         ]
     )

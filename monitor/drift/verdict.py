@@ -69,7 +69,7 @@ def judge(reference: Reference, window: TextSummary, false_alarm_rate: float) ->
         tests.append((SMALLEST_P, SMALLEST_P))
 
     p_value, material = (min(*column, 1.0) for column in zip(*tests, strict=True))
-    units = np.append(whole.units, 1)
+    units = np.append(whole.units, [1, 1])  # the mixture and the combined statistic have none
     statistics, thresholds = (
         whole.null.completed(whole.values),
         whole.null.thresholds(false_alarm_rate * budget),

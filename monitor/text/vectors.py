@@ -14,6 +14,7 @@ from monitor.text.words import Words
 DIMENSIONS = 128
 CACHED_WORDS = 100_000
 _TOKENISED_AT_ONCE = 2000
+_NEAREST = np.dtype([("centre", np.int32), ("cosine", np.float32)])
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,23 +59,27 @@ class EmbeddingTable:
 class Embedder:
     """Makes document vectors, running the tokenizer once for each new word rather than each document."""
 
-    def __init__(self, table: EmbeddingTable, capacity: int = CACHED_WORDS) -> None:
+    def __init__(
+        self, table: EmbeddingTable, centres: np.ndarray | None = None, capacity: int = CACHED_WORDS
+    ) -> None:
         self._table = table
+        self._centres = np.zeros((1, table.dimensions), np.float32) if centres is None else centres
         self._hashes = np.array([1 << HASH_BITS])  # sorted; the last is no word's, so every search ends
-        self._slots = np.zeros(1, np.int32)  # for each hash, its row in the next two
+        self._slots = np.zeros(1, np.int32)  # for each hash, its row in the next three
         self._vectors = np.zeros((capacity, table.dimensions), np.float32)
+        self._nearest = np.zeros(capacity, _NEAREST)
         self._last_reused = np.zeros(capacity, np.int64)  # as a batch's number, or 0 for a word seen once
         self._free = np.arange(1, capacity, dtype=np.int32)
         self._batches = 0
 
-    def document_vectors(self, words: Words, weights: np.ndarray) -> np.ndarray:
-        """The weighted sum of each document's distinct words, scaled to unit length."""
+    def embed(self, words: Words, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Each document's weighted sum of distinct words at unit length, and each word's nearest centre."""
         slots = self._slots_of(words)
         columns, starts = words.by_document.indices, words.by_document.indptr
         shape = words.documents, len(self._vectors)
         sums = sparse.csr_array((weights.take(columns), slots.take(columns), starts), shape) @ self._vectors
         vectors: np.ndarray = sums / np.maximum(np.linalg.norm(sums, axis=1, keepdims=True), 1e-12)
-        return vectors
+        return vectors, self._nearest.take(slots)
 
     def _slots_of(self, words: Words) -> np.ndarray:
         self._batches += 1
@@ -89,11 +94,17 @@ class Embedder:
             self._last_reused[slots[new]] = 0
             for start in range(0, len(new), _TOKENISED_AT_ONCE):
                 part = new[start : start + _TOKENISED_AT_ONCE]
-                self._vectors[slots[part]] = self._table.word_vectors(words.spelled(part))
+                self._cache(slots[part], self._table.word_vectors(words.spelled(part)))
             before = np.searchsorted(self._hashes, words.hashes[new])
             self._hashes = np.insert(self._hashes, before, words.hashes[new])
             self._slots = np.insert(self._slots, before, slots[new])
         return slots
+
+    def _cache(self, slots: np.ndarray, vectors: np.ndarray) -> None:
+        self._vectors[slots] = vectors
+        products = vectors.astype(float) @ self._centres.T  # float32's rounding would vary with the batch
+        self._nearest["centre"][slots] = products.argmax(axis=1)
+        self._nearest["cosine"][slots] = products.max(axis=1) / (np.linalg.norm(vectors, axis=1) + 1e-12)
 
     def _make_room(self, needed: int) -> None:
         """Forget half of the words, those seen once first, so that endless ids do not push out real words."""
@@ -105,4 +116,5 @@ class Embedder:
         if (lacking := needed - len(self._free)) > 0:  # one batch has more words than the cache holds
             self._free = np.concatenate([self._free, len(self._vectors) + np.arange(lacking, dtype=np.int32)])
             self._vectors = np.pad(self._vectors, ((0, lacking), (0, 0)))
+            self._nearest = np.append(self._nearest, np.zeros(lacking, _NEAREST))
             self._last_reused = np.pad(self._last_reused, (0, lacking))

@@ -99,12 +99,13 @@ def test_a_vocabulary_counts_documents_and_leaves_out_rare_and_endless_words():
 
 @given(st.lists(any_texts, min_size=1, max_size=4))
 def test_vectors_do_not_depend_on_what_the_cache_holds(table, batches):
-    cramped = Embedder(table, capacity=5)
+    centres = table.pieces[2000:2020].astype(np.float32)
+    cramped = Embedder(table, centres, capacity=5)
     for texts in batches:
         words = split_words(texts)
         weights = np.ones(len(words.hashes), np.float32)
-        fresh = Embedder(table, capacity=1000).document_vectors(words, weights)
-        assert np.array_equal(cramped.document_vectors(words, weights), fresh)
+        fresh = Embedder(table, centres, capacity=1000).embed(words, weights)
+        assert all(map(np.array_equal, cramped.embed(words, weights), fresh))
 
 
 def test_related_words_are_close_and_words_outside_the_table_stay_apart(table):

@@ -1,0 +1,59 @@
+"""Words of like meaning counted together, which shows a new subject that no one word of it does."""
+
+import numpy as np
+from scipy import sparse
+
+from monitor.text.vectors import EmbeddingTable
+from monitor.text.words import Words
+
+SUBJECTS = 256
+CLUSTERED_PIECES, ROUNDS = 40_000, 15
+USE_POWER = 0.7  # each further use of a word in a document counts for less
+VARIANCE_FLOOR = 0.3  # times the median subject's, or one document in a rare subject would decide
+
+
+def subject_centres(table: EmbeddingTable, rng: np.random.Generator) -> np.ndarray:
+    """Spherical k-means on the whole table, so that words which the reference lacks have subjects too."""
+    pieces = _unit(table.pieces[rng.permutation(len(table.pieces))[:CLUSTERED_PIECES]].astype(np.float32))
+    centres = pieces[:SUBJECTS]
+    for _ in range(ROUNDS):
+        cells = (
+            np.ones(len(pieces), np.float32),
+            (pieces @ centres.T).argmax(axis=1),
+            np.arange(len(pieces) + 1),
+        )
+        centres = _unit(sparse.csr_array(cells, (len(pieces), len(centres))).T @ pieces)
+    return centres
+
+
+def subject_weights(words: Words, weights: np.ndarray, nearest: np.ndarray, count: int) -> np.ndarray:
+    """Each document's unit TF-IDF vector, summed by subject. Words count by their cosine with it."""
+    uses = words.by_document
+    cells, own = uses.data ** np.float32(USE_POWER) * weights.take(uses.indices), nearest.take(uses.indices)
+    centres, shape = np.ascontiguousarray(own["centre"]), (words.documents, count)
+    sums = sparse.csr_array((cells * own["cosine"], centres, uses.indptr), shape).toarray()
+    squares = sparse.csr_array((cells * cells, centres, uses.indptr), shape) @ np.ones(count, np.float32)
+    return np.asarray(sums / np.sqrt(squares + 1e-12)[:, None])
+
+
+def subject_rise(before: np.ndarray, earlier: int, now: np.ndarray, documents: int) -> float:
+    """The 4-norm of the subjects' rises, in standard deviations, so that a few large ones count most.
+
+    `before` and `now` hold the sums of the weights, and of their squares.
+
+    >>> usual, risen = np.array([[[10.0, 10.0], [10.0, 10.0]], [[30.0, 10.0], [30.0, 10.0]]])
+    >>> subject_rise(usual, 100, usual, 100), round(subject_rise(usual, 100, risen, 100), 2)
+    (0.0, 0.45)
+    """
+    mean, square = (before + now) / (earlier + documents)
+    variance = np.maximum(square - mean**2, 0)
+    if not (used := variance > 1e-12).any():
+        return 0.0
+    rises = (now[0] / documents - before[0] / earlier) / np.sqrt(
+        variance + VARIANCE_FLOOR * np.median(variance[used])
+    )
+    return float(np.linalg.norm(np.maximum(rises, 0), 4))
+
+
+def _unit(rows: np.ndarray) -> np.ndarray:
+    return np.asarray(rows / np.maximum(np.linalg.norm(rows, axis=1, keepdims=True), 1e-12))
