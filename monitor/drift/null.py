@@ -20,18 +20,18 @@ TAIL = 0.02  # beyond this the draws are too few, and p falls exponentially
 
 # The share of the budget that each statistic would get, were they independent.
 BUDGET = {
-    "combined": 0.6,
-    "cluster": 0.14,
-    "rising": 0.05,
-    "l2": 0.02,
-    "cosine": 0.04,
-    "mmd": 0.015,
-    "fld": 0.01,
-    "coral": 0.015,
-    "surprise": 0.05,
-    "kl": 0.01,
-    "subjects": 0.04,
-    "mixture": 0.01,
+    "combined": 0.85,
+    "cluster": 0.05,
+    "rising": 0.018,
+    "l2": 0.007,
+    "cosine": 0.015,
+    "mmd": 0.006,
+    "fld": 0.004,
+    "coral": 0.006,
+    "surprise": 0.02,
+    "kl": 0.004,
+    "subjects": 0.016,
+    "mixture": 0.004,
 }
 _HANDICAPS = -np.log([BUDGET[name] for name in STATISTICS])
 _MIXTURE = np.array([MIXTURE_WEIGHTS[name] for name in DISTANCES])

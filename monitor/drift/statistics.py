@@ -20,7 +20,14 @@ DISTANCE_COLUMNS = slice(MEASURED.index("l2"), MEASURED.index("l2") + len(DISTAN
 MIXTURE_WEIGHTS = {"l2": 1.0, "cosine": 0.0, "mmd": 0.0, "fld": 0.0, "coral": 0.0}
 
 # A little of a near domain moves each of these a little, and their noise is largely their own.
-COMBINED_WEIGHTS = {"cluster": 1.0, "l2": 1.0, "subjects": 1.0, "rising": 0.5, "surprise": 0.5}
+COMBINED_WEIGHTS = {
+    "cluster": 1.0,
+    "subjects": 1.0,
+    "l2": 0.5,
+    "surprise": 0.5,
+    "rising": 0.25,
+    "coral": 0.25,
+}
 
 RISING_WORDS = 5
 KL_DOCUMENTS = 20  # words in fewer reference documents share one count: their own is too noisy
