@@ -32,6 +32,7 @@ class Incident:
     open: bool = False
     evidence: float = 0.0
     pooled: bool = False  # whether the pool has shown the change
+    witnesses: tuple[int, ...] = ()  # until it opens, the identities of the last window that gave evidence
 
     @property
     def suspected(self) -> bool:

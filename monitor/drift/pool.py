@@ -1,7 +1,7 @@
 """Recent windows taken together, which shows a lasting shift that is too slight for any one of them."""
 
 from collections import deque
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import reduce
 from operator import add
@@ -63,6 +63,22 @@ class Pool:
         if len(self.entries) <= LATEST_WINDOWS:
             return Chances(latest, latest)
         return Chances(latest, self._p_value(self._whole, worth))
+
+    def discount(self, documents: Documents, seen: Sequence[int]) -> float:
+        """How many times less odd the documents are without those that were `seen` in an earlier window.
+
+        Traffic that is mostly the same texts again has really changed, so it gets no discount.
+        """
+        identities = np.append(np.array(seen, documents.identities.dtype), documents.identities)
+        fresh = np.flatnonzero(self._reference.repeats.counted(identities)[len(seen) :])
+        if not len(documents) / 2 < len(fresh) < len(documents):
+            return 1.0
+        worth, known = (
+            self._reference.baseline.worth(documents.identities),
+            self._reference.vocabulary.unknown,
+        )
+        without, whole = (self._p_value(each.profile(known), worth) for each in (documents[fresh], documents))
+        return max(without / whole, 1.0)
 
     def since_change(self, chances: Chances) -> list[Entry]:
         """The latest windows, from where they most clearly reach further along the new direction."""

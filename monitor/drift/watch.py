@@ -59,7 +59,7 @@ class Watch:
         entry = self.pool.add(seq, window.sample.documents) if verdict.material_p_value > DECISIVE_P else None
         due = incident.suspected or seq % POOL_TESTED_EVERY == 0
         chances = self.pool.chances() if entry and due else Chances()
-        change = incident.update(verdict.material_p_value, chances)
+        change = self._weigh(window.sample.documents, verdict.material_p_value, chances, incident)
 
         slight = incident.pooled and min(chances.latest, chances.whole) <= CALM_P
         traffic = None
@@ -79,6 +79,20 @@ class Watch:
             explain(reference, traffic, window.sample, self._landmarks) if traffic else None,
             entry,
         )
+
+    def _weigh(
+        self, documents: Documents, p_value: float, chances: Chances, incident: Incident
+    ) -> Literal["opened", "closed"] | None:
+        """The same few odd documents in window after window are evidence only once."""
+        if incident.witnesses:
+            p_value = min(p_value * self.pool.discount(documents, incident.witnesses), 1.0)
+        before = incident.evidence
+        change = incident.update(p_value, chances)
+        if incident.open or not incident.evidence:
+            incident.witnesses = ()
+        elif incident.evidence > before:
+            incident.witnesses = tuple(documents.identities.tolist())
+        return change
 
     def _since_change(self, chances: Chances) -> Traffic:
         entries = self.pool.since_change(chances)

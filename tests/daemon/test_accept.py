@@ -36,7 +36,7 @@ def test_with_no_daemon_it_is_refused_until_there_is_enough_and_then_fitted_on_t
     fitted.configure(window={"size": 60})
     fitted.append(traffic("films", 90))
     fitted.run("run", "--once")
-    assert "needs 100 documents" in fitted.refusal("reference", "accept", "--now")
+    assert "needs 100 distinct documents" in fitted.refusal("reference", "accept", "--now")
     assert not fitted.status().accepting
 
     fitted.append(traffic("films", 110, seed=8))

@@ -69,6 +69,11 @@ def test_the_same_few_strangers_in_every_window_are_no_trend(kitchen_reference, 
     assert not any(is_open for _, is_open in watched(kitchen_reference, windows))
 
 
+def test_traffic_that_has_become_one_new_batch_over_and_over_is_an_incident(novels_reference):
+    windows = [reviews("cameras", 100, seed=1)] * 2
+    assert [is_open for _, is_open in watched(novels_reference, windows)] == [False, True]
+
+
 def test_an_abrupt_change_is_one_incident_that_closes_soon_after_it(novels_reference):
     products = ["novels"] * 5 + ["cameras"] * 5 + ["phones"] * 5 + ["novels"] * 6
     windows = [reviews(product, 100, seed) for seed, product in enumerate(products, 1)]
