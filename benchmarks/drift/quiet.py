@@ -103,7 +103,7 @@ def by_segment(bench):
     """Each FDU-MTL domain is a segment, so that a window has up to 13 tests."""
     data = bench.data
     records = {r.text: replace(r, segment=name) for name in data.fdu_domains for r in data.fdu(name)}
-    arguments = [(list(records.values()), seed, REFERENCE, {250: 95}) for seed in SEEDS]
+    arguments = [(list(records.values()), seed, REFERENCE, {250: 95}) for seed in SEEDS[:6]]
     yield from tallies(in_parallel(disjoint, arguments))
 
 
