@@ -40,7 +40,7 @@ class Pool:
     def __init__(self, reference: Reference, entries: Iterable[Entry] = ()) -> None:
         self._reference = reference
         self.entries = deque(entries)
-        self._profiles = deque(map(self._profile, self.entries))
+        self._profiles = deque(self._profile(entry.documents) for entry in self.entries)
         self._whole = reduce(add, self._profiles) if self._profiles else None
 
     def add(self, seq: int, documents: Documents) -> Entry:
@@ -51,7 +51,7 @@ class Pool:
         counted = self._reference.repeats.counted(self._identities(documents))[-len(documents) :]
         entry = Entry(seq, len(documents), documents if counted.all() else documents[np.flatnonzero(counted)])
         self.entries.append(entry)
-        self._profiles.append(profile := self._profile(entry))
+        self._profiles.append(profile := self._profile(entry.documents))
         self._whole = self._whole + profile if self._whole else profile
         return entry
 
@@ -73,11 +73,8 @@ class Pool:
         fresh = np.flatnonzero(self._reference.repeats.counted(identities)[len(seen) :])
         if not len(documents) / 2 < len(fresh) < len(documents):
             return 1.0
-        worth, known = (
-            self._reference.baseline.worth(documents.identities),
-            self._reference.vocabulary.unknown,
-        )
-        without, whole = (self._p_value(each.profile(known), worth) for each in (documents[fresh], documents))
+        worth = self._reference.baseline.worth(documents.identities)
+        without, whole = (self._p_value(self._profile(each), worth) for each in (documents[fresh], documents))
         return max(without / whole, 1.0)
 
     def since_change(self, chances: Chances) -> list[Entry]:
@@ -105,8 +102,8 @@ class Pool:
     def _offered(self) -> int:
         return sum(entry.offered for entry in self.entries)
 
-    def _profile(self, entry: Entry) -> Profile:
-        return entry.documents.profile(self._reference.vocabulary.unknown)
+    def _profile(self, documents: Documents) -> Profile:
+        return documents.profile(self._reference.vocabulary.unknown)
 
     def _p_value(self, profile: Profile, worth: float) -> float:
         if profile.count < MIN_WINDOW:
