@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: install demo test lint peers drift-benchmarks
+.PHONY: install demo test lint peers drift-benchmarks harm-benchmarks
 
 install: .venv/installed
 
@@ -30,3 +30,6 @@ peers: .peers/installed
 
 drift-benchmarks: install peers
 	$(BIN)/python -m benchmarks.drift
+
+harm-benchmarks: install peers
+	$(BIN)/python -m benchmarks.harm

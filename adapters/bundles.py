@@ -1,4 +1,4 @@
-"""References, models and calibrations on disk: immutable folders of JSON and safetensors."""
+"""References, models, calibrations and scorers on disk: immutable folders of JSON and safetensors."""
 
 import dataclasses
 import os
@@ -13,14 +13,21 @@ import safetensors.numpy
 from safetensors import SafetensorError
 
 from adapters.reference_format_1 import ReferenceFormat1
+from adapters.store.saved import CALIBRATION_FORMAT
 from monitor.classifier import Model
 from monitor.drift.reference import Reference
 from monitor.errors import InputError
 from monitor.harm.calibration import Calibration
+from monitor.harm.score import Scorer
 
-FORMATS = {"reference": 2, "model": 1, "calibration": 1}
+FORMATS = {"reference": 2, "model": 1, "calibration": CALIBRATION_FORMAT, "scorer": 1}
 MANIFEST, TENSORS = "bundle.json", "tensors.safetensors"
-KINDS: dict[type, str] = {Reference: "reference", Model: "model", Calibration: "calibration"}
+KINDS: dict[type, str] = {
+    Reference: "reference",
+    Model: "model",
+    Calibration: "calibration",
+    Scorer: "scorer",
+}
 
 T = TypeVar("T")
 
@@ -38,6 +45,8 @@ def _plain(part: object, path: str, tensors: dict[str, np.ndarray]) -> object:
     if dataclasses.is_dataclass(part):
         names = (field.name for field in dataclasses.fields(part))
         return {name: _plain(getattr(part, name), f"{path}.{name}".lstrip("."), tensors) for name in names}
+    if isinstance(part, list) and part and dataclasses.is_dataclass(part[0]):
+        return [_plain(each, f"{path}.{number}", tensors) for number, each in enumerate(part)]
     if isinstance(part, dict):  # numbered, since a key may be a user's name for a segment
         return {key: _plain(part[key], f"{path}.{number}", tensors) for number, key in enumerate(part)}
     return part
@@ -48,7 +57,7 @@ def unpack(kind: type[T], content: Any, tensors: bytes) -> T:
     return msgspec.convert(content, kind, dec_hook=lambda _, link: arrays[link["tensor"]])
 
 
-def write_bundle(folder: Path, value: Reference | Model | Calibration) -> None:
+def write_bundle(folder: Path, value: Reference | Model | Calibration | Scorer) -> None:
     """Write into a folder that nothing reads yet; `publish` puts it in its place."""
     content, tensors = pack(value)
     name = KINDS[type(value)]

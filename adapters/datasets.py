@@ -5,7 +5,7 @@ import logging
 import random
 import unicodedata
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import msgspec
@@ -63,6 +63,11 @@ def labelled(records: Iterable[Record]) -> list[Record]:
     return [record for record in records if record.label is not None]
 
 
+def scored_domains(domains: Mapping[str, Iterable[Record]]) -> dict[str, list[Record]]:
+    scored = {name: [record for record in own if record.score is not None] for name, own in domains.items()}
+    return {name: own for name, own in scored.items() if len(own) >= MIN_DOMAIN_DOCUMENTS}
+
+
 @dataclass
 class Survey:
     """What one pass over a file shows, in bounded memory."""
@@ -71,6 +76,7 @@ class Survey:
     documents: int = 0
     labelled: int = 0
     predicted: int = 0  # of the labelled
+    scored: int = 0
     classes: set[str] = field(default_factory=set)
     ever_right: bool = False  # whether any prediction equals its label
     distinct: set[int] = field(default_factory=set)  # hashes of texts, until there are enough
@@ -90,6 +96,7 @@ class Survey:
                 survey.sample[place] = record.text[:SAMPLE_CHARACTERS]
             if len(survey.distinct) < MIN_DOCUMENTS:
                 survey.distinct.add(hash(record.text))
+            survey.scored += record.score is not None
             if record.label is not None:
                 survey.labelled += 1
                 survey.predicted += record.prediction is not None
@@ -128,6 +135,10 @@ def check_reference(reference: Survey) -> str | None:
     return None
 
 
+def plainly_spelled(label: str) -> str:
+    return unicodedata.normalize("NFKC", label).casefold().rstrip(".")
+
+
 def check_sources(sources: Mapping[str, Survey]) -> None:
     """Refuse labelled domains that cannot be trained on together."""
     for name, survey in sources.items():
@@ -139,7 +150,7 @@ def check_sources(sources: Mapping[str, Survey]) -> None:
     check_domains({name: survey.classes for name, survey in sources.items()})
     spellings: dict[str, str] = {}
     for name in sorted(set().union(*(survey.classes for survey in sources.values()))):
-        twin = spellings.setdefault(unicodedata.normalize("NFKC", name).casefold().rstrip("."), name)
+        twin = spellings.setdefault(plainly_spelled(name), name)
         if twin != name:
             log.warning(
                 "the labels %r and %r count as two classes; if they are one, spell them alike", twin, name
@@ -151,18 +162,24 @@ class Seeds:
     """The configured reference and archive, checked."""
 
     reference: Survey
-    domains: dict[str, Survey]  # with the reference first; empty when accuracy cannot be estimated
+    domains: dict[str, Survey]  # with the reference first; empty when nothing can be estimated
     limitation: str | None
     samples: dict[str, list[str]]  # of each archived domain's texts, labelled or not
     embeddings: Embeddings  # what the stream's records must carry
+
+    @property
+    def scored(self) -> bool:
+        return self.reference.scored >= MIN_DOCUMENTS
 
     @classmethod
     def check(cls, reference: Survey, archive: Mapping[str, Survey], embeddings: Embeddings) -> "Seeds":
         archive = dict(sorted(archive.items()))
         samples = {name: survey.sample for name, survey in archive.items()}
-        if limitation := check_reference(reference):
-            return cls(reference, {}, limitation, samples, embeddings)
         domains = {REFERENCE: reference, **archive}
+        if limitation := check_reference(reference):
+            scored = {name: survey for name, survey in domains.items() if survey.scored}
+            seeds = cls(reference, scored, limitation, samples, embeddings)
+            return seeds if seeds.scored else replace(seeds, domains={})
         check_sources(domains)
         return cls(reference, domains, None, samples, embeddings)
 

@@ -1,6 +1,7 @@
 """Prometheus metrics. A value that is not known yet is left out, never reported as zero."""
 
 from collections.abc import Callable, Iterator, Mapping
+from itertools import chain
 from typing import get_args
 
 from prometheus_client import Metric
@@ -10,6 +11,7 @@ from prometheus_client.registry import Collector
 from adapters.daemon.vitals import Vitals
 from adapters.reading.rejections import Reason
 from adapters.status import Status
+from adapters.store.saved import LabelOutcome
 from monitor.decision.utility import Action
 
 Value = float | Mapping[str, float] | None
@@ -22,9 +24,8 @@ class StatusCollector(Collector):
 
     def collect(self) -> Iterator[Metric]:
         status = self._status()
-        for metric in (*_totals(status), *_latest_window(status), *_service(status), *_process(self._vitals)):
-            if metric.samples:
-                yield metric
+        parts = [part(status) for part in (_totals, _latest_window, _estimates, _service)]
+        return (metric for metric in chain(*parts, _process(self._vitals)) if metric.samples)
 
 
 def _totals(status: Status) -> Iterator[Metric]:
@@ -37,8 +38,12 @@ def _totals(status: Status) -> Iterator[Metric]:
     yield _counter("records_lost", "Records that vanished before they could be read.", status.lost)
     yield _counter("windows", "Windows closed.", status.windows)
     yield _counter("windows_flagged", "Windows with drift.", status.windows_flagged)
-    yield _counter("decisions", "Decisions made, one for each window.", decisions, "action")
+    yield _counter("decisions", "Decisions made.", decisions, "action")
     yield _counter("jobs", "Retraining jobs that reached each state.", jobs, "state")
+    given_up = status.labels.get("unmatched", 0) - status.labels_waiting
+    labels = dict.fromkeys(get_args(LabelOutcome), 0) | status.labels | {"unmatched": given_up}
+    yield _counter("labels", "Labels and late scores, by what became of them.", labels, "outcome")
+    yield _gauge("labels_waiting", "Labels whose documents have not come.", status.labels_waiting)
     yield _gauge("last_record_timestamp_seconds", "When a record last arrived.", status.last_record_at)
 
 
@@ -67,6 +72,22 @@ def _latest_window(status: Status) -> Iterator[Metric]:
     yield _gauge("repeats_ratio", "The share of documents that only repeat others.", window.get("repeats"))
     new_share = (window.get("explanation") or {}).get("new_share")
     yield _gauge("new_traffic_ratio", "The estimated share of traffic of a new kind.", new_share)
+
+
+def _estimates(status: Status) -> Iterator[Metric]:
+    window, realised = status.window or {}, status.realised or {}
+    score = window.get("score") or {}
+    yield _gauge("score_estimate", "Estimated mean quality score.", score.get("estimate"))
+    yield _gauge("score_low", "The low end of its 90% interval.", score.get("low"))
+    yield _gauge("score_high", "The high end of its 90% interval.", score.get("high"))
+    yield _gauge("score_baseline", "The mean score of the reference.", score.get("baseline"))
+    yield _gauge(
+        "score_realised", "The mean of the latest scores.", (realised.get("score") or {}).get("realised")
+    )
+    truth = (realised.get("accuracy") or {}).get("realised")
+    yield _gauge("accuracy_realised_ratio", "Accuracy on the latest labels.", truth)
+    changed = None if truth is None else realised["meaning_changed_since"] is not None
+    yield _gauge("label_meaning_changed", "Whether labels belie the estimate on unchanged text.", changed)
     accuracy = window.get("accuracy") or {}
     yield _gauge("accuracy_estimate_ratio", "Estimated accuracy.", accuracy.get("estimate"))
     yield _gauge("accuracy_low_ratio", "The low end of its 90% interval.", accuracy.get("low"))
@@ -75,6 +96,12 @@ def _latest_window(status: Status) -> Iterator[Metric]:
     decision = status.decision if accuracy else None
     net = decision["utility_retrain"] - decision["utility_keep"] if decision else None
     yield _gauge("retrain_net_utility", "The utility of retraining, less that of keeping the model.", net)
+    yield _gauge(
+        "retrain_gain_ratio", "The accuracy that a retrain would add.", decision and decision.get("gain")
+    )
+    yield _gauge(
+        "labels_wanted", "Whether the decision is to label.", decision and decision["action"] == "label"
+    )
 
 
 def _service(status: Status) -> Iterator[Metric]:

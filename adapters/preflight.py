@@ -5,12 +5,15 @@ from collections.abc import Iterator
 from contextlib import closing
 from pathlib import Path
 
-from adapters.config.schema import STANDARD_INPUT, Config
+from adapters.config.schema import STANDARD_INPUT, Config, SourceSettings
 from adapters.daemon.results import load_service
 from adapters.daemon.vitals import Vitals
 from adapters.datasets import Seeds
 from adapters.embedding import load_table
 from adapters.http import Server
+from adapters.labels.reading import LabelOptions
+from adapters.reading.embeddings import UNUSED, Embeddings
+from adapters.reading.options import ReadOptions
 from adapters.sources.files import FileSource, matching_files
 from adapters.store.database import LOCK, is_locked, open_for_reading
 from adapters.store.reader import Reader
@@ -29,8 +32,12 @@ def preflight(config: Config) -> Iterator[tuple[str, str]]:
     yield "Model", seeds.limitation or whose
     others = [f"{name} ({survey.labelled:,})" for name, survey in seeds.domains.items() if name != REFERENCE]
     if not seeds.limitation:
-        yield "Archive", ", ".join(others) or "None, so a retrain would have nothing new to learn from"
-    yield "Source", _try_source(config, seeds)
+        yield "Archive", ", ".join(others) or "None, so a retrain waits for labels from the stream"
+    if seeds.scored:
+        yield "Score", f"Estimated, from {seeds.reference.scored:,} scored documents"
+    yield "Source", _try_source(config.source, config.stream_options, seeds.embeddings)
+    if config.labels:
+        yield "Labels", _try_source(config.labels, LabelOptions.of(config.label_options), UNUSED)
     yield from _try_outputs(config)
 
     for key, folder in (("state_dir", config.state_dir), ("bundle_dir", config.bundle_dir)):
@@ -60,21 +67,21 @@ def _try_vectors(config: Config, seeds: Seeds) -> str:
     return f"{config.embedding} has {len(load_table(config.embedding).pieces):,} word pieces"
 
 
-def _try_source(config: Config, seeds: Seeds) -> str:
-    if kafka := config.source.kafka:
+def _try_source(settings: SourceSettings, options: ReadOptions, embeddings: Embeddings) -> str:
+    if kafka := settings.kafka:
         from adapters.kafka.connection import check_topics
 
         return check_topics(kafka, kafka.topics)
-    patterns = config.source.files or []
+    patterns = settings.files or []
     if patterns == [STANDARD_INPUT]:
         return "Standard input"
     if not (files := matching_files(patterns)):
         return f"No file matches {', '.join(patterns)} yet; `run` waits for one"
-    with closing(FileSource(patterns, config.stream_options, {}, once=True)) as source:
+    with closing(FileSource(patterns, options, {}, once=True)) as source:
         batch = source.poll(_RECORDS_TRIED)
         while not (batch.records or batch.rejected or source.exhausted()):
             batch = source.poll(_RECORDS_TRIED)
-    batch.check_embeddings(seeds.embeddings)
+    batch.check_embeddings(embeddings)
     found = f"{len(files)} file(s); of the first {len(batch.records) + len(batch.rejected)} records"
     if not batch.rejected:
         return f"{found}, none is rejected"

@@ -2,16 +2,20 @@
 
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 from adapters.config.schema import Config
 from adapters.store.database import LOCK, is_locked, open_for_reading
 from adapters.store.reader import Reader
-from adapters.store.saved import Bundle, Tally, WindowHeader
+from adapters.store.saved import Bundle, LabelOutcome, Tally, WindowHeader
 from monitor.events import Event
 from monitor.memory import Memory
 
 NO_PREDICTIONS = "Accuracy is unknown: too few of the latest records carry your model's `prediction`."
+CHANGED_MEANING = (
+    "Labels seem to have changed meaning: since window {since} they contradict the model far more often, "
+    "although the text is as it was."
+)
 
 
 @dataclass
@@ -41,6 +45,10 @@ class Status:
     explanation: dict[str, Any] | None = None  # the latest window's, or the open incident's latest
     decision: Event | None = None
     accepting: bool = False  # whether `reference accept` is still to take effect
+    labels: dict[LabelOutcome, int] = field(default_factory=dict)
+    labels_waiting: int = 0  # of the unmatched, those whose documents may still come
+    labels_ignored: bool = False  # because none has named a known class
+    realised: Event | None = None  # the latest `labels` event
 
 
 def read_status(config: Config) -> Status:
@@ -69,13 +77,21 @@ def read_status(config: Config) -> Status:
             explanation=next(filter(None, (window.get("explanation") for window in recent)), None),
             decision=tally.latest.get("decision"),
             accepting=bool(memory.refit and memory.refit.accepted),
+            labels=dict.fromkeys(get_args(LabelOutcome), 0) | tally.labels,
+            labels_waiting=tally.labels_waiting,
+            realised=tally.latest.get("labels"),
         )
+        status.labels["unmatched"] += tally.labels_waiting
         for letter in reader.dead_letters(1):
             status.last_rejection = {key: letter[key] for key in ("reason", "position", "detail")}
         if lineup := reader.lineup():
             status.reference, status.reference_version = _located(lineup.reference, config.bundle_dir)
             status.model, status.model_version = _located(lineup.model, config.bundle_dir)
-            status.archive = [name for name in lineup.archive if name not in lineup.excluded]
+            names = [*lineup.archive, *(period.name for period in memory.lessons.shelf.usable)]
+            status.archive = [name for name in names if name not in lineup.excluded]
+            unknown = status.window and status.window["new_classes"]
+            came = status.labels["joined"] or (status.labels["on_record"] and unknown)
+            status.labels_ignored = bool(came and not lineup.limitation and not memory.lessons.understood)
             status.limitation = lineup.limitation
             window = status.window
             if lineup.calibration and not lineup.model and window and not window["accuracy"]:

@@ -6,6 +6,7 @@ import multiprocessing
 import os
 import random
 from contextlib import contextmanager
+from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
@@ -15,7 +16,7 @@ from adapters.config.schema import DEFAULT_EMBEDDING
 from adapters.datasets import accepted
 from adapters.demo.story import read_fdu_mtl
 from adapters.embedding import load_table
-from adapters.reading.options import ReadOptions
+from adapters.reading.options import Fields, ReadOptions
 
 
 class Bench:
@@ -64,21 +65,37 @@ def _markdown(rows):
     return "\n".join(lines[1:]) + "\n"
 
 
+@dataclass(frozen=True)
 class Data:
-    def __init__(self, folder):
-        self._folder = folder
-        self.fdu_domains = sorted(path.name.partition(".")[0] for path in folder.glob("fdu-mtl/*.task.train"))
+    _folder: Path
+
+    @property
+    def fdu_domains(self):
+        return sorted(path.name.partition(".")[0] for path in self._folder.glob("fdu-mtl/*.task.train"))
 
     def fdu(self, domain, part="train"):
-        return read_fdu_mtl(self._folder / "fdu-mtl", domain, part)
+        return list(_fdu_file(self._folder / "fdu-mtl", domain, part))
 
     def reviews(self, *domains):
         """The distinct labelled texts of those FDU-MTL domains, or of all."""
         parts = ((domain, part) for domain in domains or self.fdu_domains for part in ("train", "test"))
         return distinct_texts(record for part in parts for record in self.fdu(*part))
 
+    def path(self, name):
+        return self._folder / f"{name}.jsonl.gz"
+
     def dataset(self, name):
-        return list(accepted(self._folder / f"{name}.jsonl.gz", ReadOptions()))
+        return list(accepted(self.path(name), ReadOptions()))
+
+    def domains(self, name):
+        """The records of each `domain` of that set."""
+        domains = {}
+        for record in accepted(self.path(name), ReadOptions(fields=Fields(segment="domain"))):
+            domains.setdefault(record.segment, []).append(record)
+        return domains
+
+
+_fdu_file = cache(read_fdu_mtl)
 
 
 @cache

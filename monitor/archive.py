@@ -1,7 +1,8 @@
 """The named, labelled source domains, and the fixed split that no training ever sees."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import compress
 
 import numpy as np
 
@@ -9,13 +10,15 @@ from monitor.errors import InputError
 from monitor.records import Record
 from monitor.text.features import Terms
 from monitor.text.hashing import HASH_BITS
-from monitor.text.words import split_words
+from monitor.text.words import Words, split_words
 
 REFERENCE = "reference"  # the labelled reference is a domain too
+DATED = "stream@"  # starts the name of a domain that grew from the stream's own labels
 HELD_OUT_SHARE = 0.2
-MAX_DOCUMENTS = 60_000  # shared equally among domains; a larger one is sampled
+MAX_DOCUMENTS = 60_000  # the largest domains are sampled to fit
 MIN_DOMAIN_DOCUMENTS = 20
 MAX_CLASSES = 200
+_BY_ROW = ("domain", "label", "lots", "held_out", "typical", "terms")
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,19 +26,21 @@ class Archive:
     """Every domain's documents in one run of rows."""
 
     names: list[str]
+    anchor: str  # the domain that the baseline accuracy is measured on
     classes: list[str]
     records: list[Record]
     domain: np.ndarray  # for each row, an index into `names`
     label: np.ndarray  # for each row, an index into `classes`
     lots: np.ndarray
     held_out: np.ndarray
+    typical: np.ndarray  # the rows that were not chosen for being hard
     terms: Terms
 
     @classmethod
     def of(cls, domains: Mapping[str, Sequence[Record]], held_out_share: float = HELD_OUT_SHARE) -> "Archive":
-        """Every record must have a label."""
+        """Every record must have a label. The first domain is the anchor."""
         rng = np.random.default_rng(0)
-        most = MAX_DOCUMENTS // len(domains)
+        most = _largest_share([len(records) for records in domains.values()])
         samples = [
             [records[row] for row in np.sort(rng.permutation(len(records))[:most])]
             for records in domains.values()
@@ -44,17 +49,31 @@ class Archive:
         classes, label = np.unique(np.array([r.label for r in records], dtype=object), return_inverse=True)
         domain = np.repeat(np.arange(len(samples)), [len(sample) for sample in samples])
         words = split_words([record.text for record in records])
-        lots = words.identities / 2**HASH_BITS  # copies fall on one side of any split
+        lots = lots_of(words)
         return cls(
             list(domains),
+            next(iter(domains)),
             classes.tolist(),
             records,
             domain,
             label,
             lots,
             lots < held_out_share,
+            np.array([not record.chosen for record in records]),
             Terms.of(words),
         )
+
+    def only(self, rows: np.ndarray) -> "Archive":
+        """The mask `rows`, with every domain's and class's index unchanged."""
+        return replace(
+            self,
+            records=list(compress(self.records, rows)),
+            **{name: getattr(self, name)[rows] for name in _BY_ROW},
+        )
+
+    @property
+    def dated(self) -> np.ndarray:
+        return self.rows_of(*filter(is_dated, self.names))
 
     def rows_of(self, *names: str) -> np.ndarray:
         return np.isin(self.domain, [index for index, name in enumerate(self.names) if name in names])
@@ -73,6 +92,24 @@ class Archive:
     def is_right(self, labels: Sequence[str | None]) -> np.ndarray:
         """Compare one prediction for each row with the truth."""
         return np.array([label == record.label for label, record in zip(labels, self.records, strict=True)])
+
+
+def is_dated(name: str) -> bool:
+    return name.startswith(DATED)
+
+
+def lots_of(words: Words) -> np.ndarray:
+    """A fixed draw from 0 to 1 for each text, so that copies fall on one side of any split."""
+    return np.asarray(words.identities / 2**HASH_BITS)
+
+
+def _largest_share(sizes: list[int]) -> int:
+    """
+    >>> _largest_share([10_000, 40_000, 90_000]), _largest_share([10, 20])
+    (25000, 59990)
+    """
+    below = np.cumsum([0, *sorted(sizes)[:-1]])
+    return int(((MAX_DOCUMENTS - below) // np.arange(len(sizes), 0, -1)).max())
 
 
 def check_domains(classes: Mapping[str, set[str]]) -> None:

@@ -1,14 +1,15 @@
 """The fast classifier as it is served: a linear model that needs only NumPy and SciPy."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import repeat
 
 import numpy as np
 
 from monitor.records import Record
-from monitor.text.features import FeatureSpace, Terms
+from monitor.text.features import FeatureSpace, Projection, Terms
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,6 +24,11 @@ class Predictions:
 
     def __getitem__(self, rows: slice) -> "Predictions":
         return Predictions(self.labels[rows], self.confidence[rows])
+
+    def indices(self, classes: list[str]) -> np.ndarray:
+        """Each one's index in `classes`, or one past the end for a class not among them."""
+        index: dict[str | None, int] = {name: number for number, name in enumerate(classes)}
+        return np.fromiter(map(index.get, self.labels, repeat(len(classes))), np.intp)
 
     def lines(self, records: Sequence[Record]) -> list[dict[str, object]]:
         """One JSON object for each of the records that were predicted."""
@@ -43,12 +49,13 @@ class Classifier:
     weights: np.ndarray  # feature × class
     bias: np.ndarray
 
-    def logits(self, terms: Terms) -> np.ndarray:
-        logits: np.ndarray = self._project(terms) + self.bias
-        return logits
-
     def probabilities(self, terms: Terms) -> np.ndarray:
-        return softmax(self.logits(terms))
+        return self.probabilities_and_known(terms)[0]
+
+    def probabilities_and_known(self, terms: Terms) -> tuple[np.ndarray, np.ndarray]:
+        """Also the share of each document, by weight, that is in terms that it knows."""
+        logits, known = self._project(terms)
+        return softmax(logits + self.bias), known
 
     def predict(self, terms: Terms) -> Predictions:
         probabilities = self.probabilities(terms)
@@ -56,7 +63,7 @@ class Classifier:
         return Predictions([self.classes[index] for index in best.tolist()], probabilities.max(axis=1))
 
     @cached_property
-    def _project(self) -> Callable[[Terms], np.ndarray]:
+    def _project(self) -> Projection:
         return self.features.projection(self.weights)
 
 

@@ -6,13 +6,17 @@ from dataclasses import dataclass, replace
 from monitor.decision.utility import Attempt, Costs, Decision
 from monitor.drift.pool import Entry
 from monitor.drift.verdict import MIN_WINDOW
-from monitor.drift.watch import Watch
-from monitor.events import Event, decision_event, incident_event, window_event
+from monitor.drift.watch import Findings, Watch
+from monitor.events import Event, decision_event, incident_event, iso_time, labels_event, window_event
 from monitor.harm.calibration import Harm
+from monitor.harm.score import Quality
+from monitor.labels.hindsight import Hindsight
+from monitor.labels.review import Expectation, Review
 from monitor.memory import Memory, Refit
 from monitor.service import Service, Summary
 
 REFIT_DOCUMENTS = 1000
+FLOOD = 0.2  # the share of repeats from which a window's labels say little of the estimate
 _REASONS = {"opened": "The text has drifted over several windows.", "closed": "The text is back to normal."}
 
 
@@ -33,19 +37,27 @@ class Engine:
         costs: Costs,
         false_alarm_rate: float,
         pooled: Iterable[Entry] = (),
+        hindsight: Hindsight | None = None,
     ) -> None:
         self.service = service
         self._memory = memory
         self._costs = costs
+        self._hindsight = hindsight or Hindsight(memory.lessons)
         self.watch = Watch(service.reference, service.landmarks, false_alarm_rate, pooled)
 
-    def close_window(self, summary: Summary, obstacle: str | None = None) -> Outcome:
-        """`obstacle` says in a sentence why no job could be launched now, if that is so."""
+    def close_window(
+        self, summary: Summary, obstacle: str | None = None, review: Review | None = None
+    ) -> Outcome:
+        """`obstacle` says in a sentence why no job could be launched now, if that is so.
+
+        `review` holds the labels that the window's documents have already, and is completed here.
+        """
         memory = self._memory
         memory.seq += 1
         findings = self.watch.observe(memory.seq, summary.text, memory.incident, memory.regime)
-        harm = self._assess(summary)
-        events = [window_event(memory.seq, summary, self.service, findings, harm)]
+        harm, quality, review = self._assess(summary), self._rate(summary), review or Review(memory.seq)
+        self._complete(review, summary, findings, harm, quality)
+        events = [window_event(review, summary, self.service, findings, harm, quality)]
         if change := findings.change:
             cause = findings if change == "opened" else None
             events.append(incident_event(memory.seq, change, _REASONS[change], cause))
@@ -55,11 +67,30 @@ class Engine:
         elif memory.refit:
             memory.refit = Refit(memory.seq + 1, 0) if memory.incident.suspected else None
 
-        if harm is None:
+        if self._hindsight.take_news():
+            events.append(labels_event(memory.seq, self._hindsight, memory.lessons))
+        if harm is None or summary.harm is None:
             return Outcome(events, findings.pooled)
-        decision, launch = self._decide(harm, summary.text.documents, obstacle)
-        events.append(decision_event(memory.seq, decision))
-        return Outcome(events, findings.pooled, Attempt(harm.gain, harm.domain_shares) if launch else None)
+        memory.lessons.window_closed(summary.harm.documents, harm.credible_loss, drift=findings.drifting)
+        decision, attempt = self._decide(harm, summary.harm.documents, obstacle)
+        return Outcome([*events, decision_event(memory.seq, decision)], findings.pooled, attempt)
+
+    def reconsider(self, latest: Summary | None, obstacle: str | None) -> Outcome:
+        """A new calibration has made `latest` of the last window, so a retrain need not wait for another."""
+        memory = self._memory
+        documents = memory.lessons.documents
+        memory.lessons.study_ended()
+        if latest is None or (harm := self._assess(latest)) is None:
+            return Outcome([], None)
+        memory.ledger.revise(harm, documents, memory.track_record.share)
+        decision, attempt = self._decide(harm, 0, obstacle)
+        return Outcome([decision_event(memory.seq, decision)] if attempt else [], None, attempt)
+
+    @property
+    def recalibration_due(self) -> bool:
+        memory = self._memory
+        waits = self.service.calibration is None or memory.seq < memory.resume_at
+        return not waits and memory.lessons.worth_studying(self._costs.break_even)
 
     @property
     def refit_documents(self) -> int:
@@ -80,20 +111,43 @@ class Engine:
 
     def _assess(self, summary: Summary) -> Harm | None:
         calibration, harm = self.service.calibration, summary.harm
-        if calibration is None or harm is None or harm.signals.documents < MIN_WINDOW:
+        if calibration is None or harm is None or harm.documents < MIN_WINDOW:
             return None
-        return calibration.assess(harm)
+        return calibration.assess(
+            harm, self._hindsight.evidence("accuracy", self.service.calibration_version)
+        )
 
-    def _decide(self, harm: Harm, documents: int, obstacle: str | None) -> tuple[Decision, bool]:
-        """The decision, and whether to launch a job on it."""
+    def _rate(self, summary: Summary) -> Quality | None:
+        scorer, score = self.service.scorer, summary.score
+        if scorer is None or score is None:
+            return None
+        return scorer.assess(score, self._hindsight.evidence("score", self.service.scorer_version))
+
+    def _complete(
+        self, review: Review, summary: Summary, findings: Findings, harm: Harm | None, quality: Quality | None
+    ) -> None:
+        review.day = iso_time(summary.time_span[0])[:10] if summary.time_span else review.day
+        review.regime, review.drift = self._memory.regime.since, findings.verdict.drift
+        review.flooded = summary.text.repeats > FLOOD * summary.text.documents
+        if harm:
+            version, shown = self.service.calibration_version, harm.accuracy.estimate
+            review.expected["accuracy"] = Expectation(version, harm.forecast, shown, harm.baseline)
+        if quality:
+            version, shown = self.service.scorer_version, quality.score.estimate
+            review.expected["score"] = Expectation(version, quality.forecast, shown, quality.baseline)
+        self._hindsight.learn(review, review.labels)
+
+    def _decide(self, harm: Harm, documents: int, obstacle: str | None) -> tuple[Decision, Attempt | None]:
+        """The decision, and the job to launch on it."""
         memory = self._memory
-        decision = memory.ledger.decide(harm, documents, self._costs)
+        flowing, delivery = memory.lessons.flowing, memory.track_record.share
+        decision = memory.ledger.decide(harm, documents, self._costs, delivery, labels_flow=flowing)
         if decision.action != "retrain":
-            return decision, False
+            return decision, None
         if memory.attempt:
             decision, obstacle = replace(decision, action="keep"), "A new model is already on its way."
         elif memory.seq < memory.resume_at:
             obstacle = f"The last job failed, so the next waits for window {memory.resume_at}."
         if obstacle:
-            return replace(decision, reason=f"{decision.reason} {obstacle}"), False
-        return decision, True
+            return replace(decision, reason=f"{decision.reason} {obstacle}"), None
+        return decision, Attempt(harm.gain, harm.forecast.domains)

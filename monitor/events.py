@@ -8,6 +8,10 @@ from monitor.decision.utility import Decision
 from monitor.drift.distances import DISTANCES
 from monitor.drift.watch import Findings
 from monitor.harm.calibration import Harm
+from monitor.harm.correction import Estimate
+from monitor.harm.score import Quality
+from monitor.labels.hindsight import Hindsight, Lessons, Outturn
+from monitor.labels.review import Measure, Realised, Review, wilson_interval
 from monitor.service import Service, Summary
 
 Event = dict[str, Any]
@@ -16,14 +20,19 @@ _WORDLESS = ("since", "documents", "segment", "new_share", "domains")
 
 
 def window_event(
-    seq: int, summary: Summary, service: Service, findings: Findings, harm: Harm | None
+    review: Review,
+    summary: Summary,
+    service: Service,
+    findings: Findings,
+    harm: Harm | None,
+    quality: Quality | None,
 ) -> Event:
     verdict = findings.verdict
     statistics = _rounded(verdict.statistics)
     first, last = map(iso_time, summary.time_span) if summary.time_span else (None, None)
     return {
         "type": "window",
-        "seq": seq,
+        "seq": review.seq,
         "documents": summary.text.documents,
         "first_record_time": first,
         "last_record_time": last,
@@ -43,8 +52,8 @@ def window_event(
         "stuck": verdict.stuck,
         "segments": _rounded(verdict.segments),
         "explanation": _rounded(findings.explanation),
-        "accuracy": _rounded(asdict(harm.accuracy) | {"baseline": harm.baseline}) if harm else None,
-        "score": None,
+        "accuracy": harm and _estimated(harm.accuracy, harm.baseline, review.realised("accuracy")),
+        "score": quality and _estimated(quality.score, quality.baseline, review.realised("score")),
         "new_classes": summary.new_classes,
     }
 
@@ -65,6 +74,32 @@ def incident_event(
 
 def decision_event(seq: int, decision: Decision) -> Event:
     return {"type": "decision", "seq": seq, **_rounded(decision)}
+
+
+def labels_event(seq: int, hindsight: Hindsight, lessons: Lessons) -> Event:
+    accuracy, score = (_outturn(hindsight.outturn(measure), measure) for measure in ("accuracy", "score"))
+    return {
+        "type": "labels",
+        "seq": seq,
+        "accuracy": accuracy,
+        "score": score,
+        "meaning_changed_since": lessons.misled_since if lessons.meaning_changed else None,
+    }
+
+
+def _estimated(estimate: Estimate, baseline: float, realised: Realised | None) -> Any:
+    truth = {"realised": realised and realised.mean, "labels": round(realised.labels) if realised else 0}
+    return _rounded(asdict(estimate) | {"baseline": baseline} | truth)
+
+
+def _outturn(outturn: Outturn | None, measure: Measure) -> Any:
+    if outturn is None:
+        return None
+    fields = {"first_seq": outturn.first, "last_seq": outturn.last, "labels": round(outturn.realised.labels)}
+    figures = {"estimate": outturn.estimate, "realised": outturn.realised.mean}
+    if measure == "accuracy":
+        figures["low"], figures["high"] = wilson_interval(outturn.realised)
+    return _rounded(fields | figures)
 
 
 def without_words(event: Event) -> Event:

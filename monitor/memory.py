@@ -2,11 +2,13 @@
 
 from dataclasses import dataclass, field
 
-from monitor.decision.utility import Attempt, Ledger
+from monitor.decision.utility import Attempt, Ledger, TrackRecord
 from monitor.drift.incidents import Incident, Regime
 from monitor.events import Event, incident_event
+from monitor.labels.hindsight import Lessons
 
 LONGEST_BACK_OFF = 1024  # windows
+JOB_DOCUMENTS = 4000  # the latest since the traffic changed are a retrain's target
 
 
 @dataclass
@@ -31,16 +33,22 @@ class Memory:
     refit: Refit | None = None
     failures: int = 0
     resume_at: int = 0  # no job starts before this window
+    track_record: TrackRecord = field(default_factory=TrackRecord)
+    lessons: Lessons = field(default_factory=Lessons)
 
     def retrain_started(self, attempt: Attempt) -> None:
         self.attempt = attempt
         self.ledger.recoverable = 0.0
+        self.lessons.studying = self.lessons.unstudied
+
+    def retrain_judged(self, gain: float) -> None:
+        if self.attempt:
+            self.track_record.add(self.attempt.gain, gain)
 
     def retrain_rejected(self) -> None:
         self.ledger.futile, self.attempt, self.failures = self.attempt, None, 0
 
     def job_failed(self) -> None:
-        self.attempt = None
         self.failures += 1
         self.resume_at = self.seq + min(2**self.failures, LONGEST_BACK_OFF)
 
@@ -57,6 +65,7 @@ class Memory:
     def calibration_replaced(self) -> None:
         self.ledger, self.attempt = Ledger(), None
         self.failures = self.resume_at = 0
+        self.lessons.study_ended()
 
     def reference_replaced(self, version: int) -> list[Event]:
         """Evidence against the old reference says nothing about the new one."""

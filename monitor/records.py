@@ -20,3 +20,4 @@ class Record(msgspec.Struct, omit_defaults=True, gc=False):
     segment: str | None = None
     embedding: bytes | None = None  # as float32, and only where the distances use it
     after_empty: int = 0  # how many records with an empty text were rejected just before it
+    chosen: bool = False  # labelled because it is hard, so it may be learned from but is no fair test

@@ -2,21 +2,29 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, reduce
 from itertools import accumulate, chain, pairwise
+from operator import add
+from typing import TypeVar
+
+import numpy as np
 
 from monitor.classifier import Classifier, Predictions
 from monitor.drift.landmarks import Landmarks
 from monitor.drift.reference import Reference
 from monitor.drift.summary import TextSummary
 from monitor.harm.calibration import Calibration, HarmSummary
+from monitor.harm.score import Scorer, ScoreSummary
 from monitor.records import Record
 from monitor.text.features import Terms
 from monitor.text.given import Encoder, encoded
 from monitor.text.words import split_words
 
+BLOCK_DOCUMENTS = 1000
 MAX_NEW_CLASSES = 10
 MAX_CLASS_NAME = 80
+
+Part = TypeVar("Part", HarmSummary, ScoreSummary)
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,13 +35,15 @@ class Summary:
     harm: HarmSummary | None
     new_classes: list[str]
     time_span: list[float]  # the earliest and latest record times, or empty
+    score: ScoreSummary | None = None
 
     def __add__(self, other: "Summary") -> "Summary":
         return Summary(
             self.text + other.text,
-            self.harm + other.harm if self.harm and other.harm else self.harm or other.harm,
+            _sum(self.harm, other.harm),
             sorted({*self.new_classes, *other.new_classes})[:MAX_NEW_CLASSES],
             _span(self.time_span + other.time_span),
+            _sum(self.score, other.score),
         )
 
 
@@ -48,10 +58,17 @@ class Service:
     model_version: int | None = None
     encoder: Encoder | None = None  # for a reference that was fitted on a transformer's vectors
     samples: Mapping[str, Sequence[str]] = field(default_factory=dict)  # of each archived domain
+    scorer: Scorer | None = None
+    calibration_version: int = 0
+    scorer_version: int = 0
 
     @cached_property
     def landmarks(self) -> Landmarks:
         return Landmarks(self.reference, self.samples)
+
+    @property
+    def classes(self) -> list[str]:
+        return self.calibration.judge.classifier.classes if self.calibration else []
 
     def predict(self, records: Sequence[Record]) -> Predictions:
         return self.model.predict(Terms.of_records(records)) if self.model else Predictions.recorded(records)
@@ -66,28 +83,43 @@ class Service:
         slices = [slice(*ends) for ends in pairwise(accumulate(map(len, blocks), initial=0))]
         words = split_words([record.text for record in records])
         harms: Sequence[HarmSummary | None] = [None] * len(blocks)
+        # One text's accuracy is as little a trend as its words are, however often it is sent.
+        counted = [
+            rows.start + np.flatnonzero(self.reference.repeats.counted(words.identities[rows]))
+            for rows in slices
+        ]
         if self.calibration is None:
             predictions = Predictions.recorded(records)
         else:
             terms = Terms.of(words)
             predictions = self.model.predict(terms) if self.model else Predictions.recorded(records)
-            harms = self.calibration.summarise(terms, predictions, slices)
+            harms = self.calibration.summarise(words, terms, predictions, counted)
+        texts = self.reference.summarise(records, words, slices)
+        scores = self.scorer.summarise(words, counted) if self.scorer else [None] * len(blocks)
         scored = []
-        for block, rows, text, harm in zip(
-            blocks, slices, self.reference.summarise(records, words, slices), harms, strict=True
-        ):
+        for block, rows, text, harm, score in zip(blocks, slices, texts, harms, scores, strict=True):
             times = _span([record.time for record in block if record.time is not None])
-            scored.append(
-                (Summary(text, harm, self._new_classes(block, predictions[rows]), times), predictions[rows])
-            )
+            new_classes = self._new_classes(block, predictions[rows])
+            scored.append((Summary(text, harm, new_classes, times, score), predictions[rows]))
         return scored
+
+    def summarise(self, records: Sequence[Record]) -> tuple[Summary, list[str | None]]:
+        """The records as one window, and the prediction for each."""
+        starts = range(0, len(records), BLOCK_DOCUMENTS)
+        scored = [self.score([records[start : start + BLOCK_DOCUMENTS]])[0] for start in starts]
+        labels = [label for _, predictions in scored for label in predictions.labels]
+        return reduce(add, (summary for summary, _ in scored)), labels
 
     def _new_classes(self, records: Sequence[Record], predictions: Predictions) -> list[str]:
         if self.calibration is None:
             return []
         seen = {*predictions.labels, *(record.label for record in records)}
-        new = seen.difference(self.calibration.judge.classifier.classes)
+        new = seen.difference(self.classes)
         return sorted({name[:MAX_CLASS_NAME] for name in new if name})[:MAX_NEW_CLASSES]
+
+
+def _sum(first: Part | None, second: Part | None) -> Part | None:
+    return first + second if first and second else first or second
 
 
 def _span(times: list[float]) -> list[float]:

@@ -7,9 +7,8 @@ import numpy as np
 
 from monitor.drift.verdict import MIN_WINDOW
 from monitor.records import Record
-from monitor.service import Summary
+from monitor.service import BLOCK_DOCUMENTS, Summary
 
-BLOCK_DOCUMENTS = 1000
 BLOCK_CHARACTERS = 1_000_000
 
 BUSY_PERIOD = 60.0

@@ -5,7 +5,19 @@ from typing import Annotated
 
 import typer
 
-from adapters.cli import compare, daemon, demo, inspect, models, reference, setup, topics
+from adapters.cli import (
+    archive,
+    compare,
+    daemon,
+    demo,
+    inspect,
+    labels,
+    models,
+    reference,
+    replay,
+    setup,
+    topics,
+)
 
 app = typer.Typer(
     add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None
@@ -21,12 +33,15 @@ for command in (
     inspect.status,
     inspect.events,
     inspect.rejected,
+    replay.replay,
     topics.topics,
     models.train,
     models.predict,
 ):
     app.command()(command)
 app.add_typer(reference.app, name="reference")
+app.add_typer(labels.app, name="labels")
+app.add_typer(archive.app, name="archive")
 
 
 def _show_version(asked: bool) -> None:

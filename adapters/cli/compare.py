@@ -4,7 +4,6 @@ import logging
 import sys
 import time
 from collections.abc import Iterator
-from dataclasses import replace
 from itertools import chain, islice
 from pathlib import Path
 from typing import Annotated
@@ -16,25 +15,25 @@ from adapters.cli.options import ArchiveOption, EmbeddingOption, JsonOption, Vec
 from adapters.cli.output import print_facts, print_json_lines
 from adapters.config.loader import validated
 from adapters.config.schema import DEFAULT_EMBEDDING, Decision, Drift
-from adapters.datasets import Seeds, Survey, accepted, labelled, named_domains
+from adapters.datasets import accepted
+from adapters.offline import fit_service, named_archive, read_seeds
 from adapters.progress import progress_bar
-from adapters.reading.embeddings import UNUSED, Embeddings
 from adapters.reading.options import ReadOptions
-from adapters.references import VectorSource
 from adapters.store.writer import stamped
 from monitor.archive import REFERENCE
-from monitor.drift.fitting import Selection
 from monitor.drift.verdict import MIN_WINDOW
 from monitor.engine import Engine
 from monitor.errors import InputError
+from monitor.labels.review import Review
 from monitor.memory import Memory
-from monitor.progress import Report, within
+from monitor.progress import within
 from monitor.records import Record
-from monitor.service import Service, Summary
-from monitor.training.pipelines import watch
-from monitor.window import BLOCK_DOCUMENTS, OpenWindow
+from monitor.service import BLOCK_DOCUMENTS, Service, Summary
+from monitor.window import OpenWindow
 
 log = logging.getLogger(__name__)
+
+NOTABLY_SEEN = 0.1
 
 
 @reads_files
@@ -55,30 +54,27 @@ def compare(
 ) -> None:
     """Say whether one file's text has drifted from another's, and what that costs in accuracy."""
     drift = validated(Drift, {"false_alarm_rate": false_alarm_rate}, "")
-    others = named_domains(archive or ())
-    if REFERENCE in others:
-        raise InputError(f"{others[REFERENCE]} cannot be archived under the name `{REFERENCE}`; rename it")
     with progress_bar() as report:
         report("Reading the reference", 0)
-        embeddings = Embeddings.of(reference, options) if vectors == "records" else UNUSED
-        domains = {REFERENCE: list(accepted(reference, options, embeddings))}
-        domains |= {name: list(accepted(path, options)) for name, path in others.items()}
-        records = _enough_for_a_verdict(current, accepted(current, options, embeddings))
-        seeds = Seeds.check(
-            Survey.of(reference, domains[REFERENCE]),
-            {name: Survey.of(path, domains[name]) for name, path in others.items()},
-            embeddings,
-        )
-        report("Loading the embedding", 0.05)
-        service = _fit(seeds, domains, VectorSource.load(vectors, embedding), report)
+        seeds, domains = read_seeds(reference, named_archive(archive or ()), options, vectors)
+        records = _enough_for_a_verdict(current, accepted(current, options, seeds.embeddings))
+        service, _ = fit_service(seeds, domains, vectors, embedding, within(report, 0.05, 0.7))
         report("Comparing", 0.7)
         engine = Engine(service, Memory(), Decision().costs(), drift.false_alarm_rate)
-        window = engine.close_window(_summarise(service, records)).events[0]
+        review, learned = Review(1), {record.text for record in domains[REFERENCE] if service.model}
+        summary, seen = _summarise(service, records, review, learned)
+        window = engine.close_window(summary, review=review).events[0]
+    if (share := seen / summary.text.documents) >= NOTABLY_SEEN:
+        log.warning(
+            "%.0f%% of %s is in the reference, which the model learned from; new text will score lower",
+            100 * share,
+            current,
+        )
     if as_json:
         print_json_lines([stamped(window, time.time())])
     else:
         print_facts(window_facts(window, window["explanation"]))
-        if not window["accuracy"]:
+        if not window["accuracy"] and not (window["score"] and seeds.limitation):
             print_facts([("Accuracy", seeds.limitation or f"Unknown: {current} has too few predictions.")])
     raise typer.Exit(1 if fail_on_drift and window["drift"] else 0)
 
@@ -91,29 +87,19 @@ def _enough_for_a_verdict(path: Path, records: Iterator[Record]) -> Iterator[Rec
     return chain(first, records)
 
 
-def _fit(seeds: Seeds, domains: dict[str, list[Record]], source: VectorSource, report: Report) -> Service:
-    reference = source.fit(Selection.of(domains[REFERENCE]), within(report, 0.1, 0.5))
-    service = Service(reference, encoder=source.transformer, samples=seeds.samples)
-    if seeds.limitation:
-        return service
-    report("Calibrating the model", 0.5)
-    watched = watch({name: labelled(domains[name]) for name in seeds.domains})
-    for name in watched.excluded:
-        log.warning("the domain `%s` is not used: its labels contradict the reference's", name)
-    if watched.model is None:
-        return replace(service, calibration=watched.calibration)
-    return replace(service, model=watched.model.classifier, calibration=watched.calibration, model_version=1)
-
-
-def _summarise(service: Service, records: Iterator[Record]) -> Summary:
-    """The whole file as one window, in flat memory."""
-    window = OpenWindow(size=sys.maxsize)
+def _summarise(
+    service: Service, records: Iterator[Record], review: Review, learned: set[str]
+) -> tuple[Summary, int]:
+    """The whole file as one window, in flat memory, and how many of its texts the model learned from."""
+    window, seen = OpenWindow(size=sys.maxsize), 0
     while True:
         window.add(arrived := list(islice(records, BLOCK_DOCUMENTS)), now=0)
         if not arrived:
             window.size = window.documents
         for block in window.blocks(next_size=window.size):
-            [(summary, _)] = service.score([block])
+            [(summary, predictions)] = service.score([block])
+            review.take(block, predictions.labels)
+            seen += sum(record.text in learned for record in block)
             window.absorb(summary)
         if not arrived and window.summary:
-            return window.summary
+            return window.summary, seen

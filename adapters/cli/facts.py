@@ -1,8 +1,10 @@
 """Events in words, as labelled lines."""
 
-from collections.abc import Iterable, Iterator
-from typing import Any
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any, get_args
 
+from adapters.status import CHANGED_MEANING
+from adapters.store.saved import LabelOutcome
 from monitor.events import Event
 
 Facts = Iterator[tuple[str, str]]
@@ -50,6 +52,32 @@ def window_facts(window: Event, explanation: dict[str, Any] | None) -> Facts:
             f"About {accuracy['estimate']:.0%} ({interval}); {accuracy['baseline']:.0%} on the reference",
         )
         yield "", f"From {accuracy['basis']}"
+        if accuracy.get("realised") is not None:
+            yield "", f"Its own {accuracy['labels']:,} labels show {accuracy['realised']:.1%}"
+    if score := window["score"]:
+        interval = f"90% interval {score['low']:.4g} to {score['high']:.4g}"
+        yield "Score", f"About {score['estimate']:.4g} ({interval}); {score['baseline']:.4g} on the reference"
+        yield "", f"From {score['basis']}"
+        if score["realised"] is not None:
+            yield "", f"Its own {score['labels']:,} scores average {score['realised']:.4g}"
+
+
+def label_counts(counts: Mapping[LabelOutcome, int]) -> str:
+    return ", ".join(
+        f"{counts[key]:,} {key.replace('_', ' the ')}" for key in get_args(LabelOutcome) if counts.get(key)
+    )
+
+
+def realised_facts(event: Event) -> Facts:
+    for measure, unit, style in (("accuracy", "labels", ".1%"), ("score", "scores", ".4g")):
+        if own := event[measure]:
+            first, last = own["first_seq"], own["last_seq"]
+            windows = f"window {last}" if first == last else f"windows {first} to {last}"
+            interval = f" ({own['low']:.0%} to {own['high']:.0%})" if "low" in own else ""
+            found = f"{measure.capitalize()} {own['realised']:{style}}{interval} on {own['labels']:,} {unit}"
+            yield "Realised", f"{found} of {windows}; the estimate was {own['estimate']:{style}}"
+    if since := event["meaning_changed_since"]:
+        yield "", CHANGED_MEANING.format(since=since)
 
 
 def decision_fact(decision: Event) -> tuple[str, str]:

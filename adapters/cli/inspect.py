@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 import typer
 
-from adapters.cli.facts import decision_fact, window_facts
+from adapters.cli.facts import decision_fact, label_counts, realised_facts, window_facts
 from adapters.cli.options import DEFAULT_CONFIG, ConfigOption, JsonOption
 from adapters.cli.output import print_facts, print_json_lines, print_lines
 from adapters.config.loader import load_config
@@ -15,7 +15,7 @@ from adapters.store.database import open_for_reading
 from adapters.store.reader import Reader
 from monitor.events import iso_time
 
-EventType = Literal["window", "incident", "decision", "job", "model", "reference"]
+EventType = Literal["window", "incident", "decision", "job", "model", "reference", "labels", "calibration"]
 
 
 def status(config: ConfigOption = DEFAULT_CONFIG, as_json: JsonOption = False) -> None:
@@ -70,6 +70,10 @@ def _facts(status: Status, config: Config) -> Iterator[tuple[str, str]]:
         yield "", f"{status.lost:,} vanished from the source before they could be read"
     if last := status.last_rejection:
         yield "", f"Last rejected: {last['position']}: {last['detail']}"
+    if counts := label_counts(status.labels):
+        yield "Labels", counts
+    if status.labels_ignored:
+        yield "", "None counts yet, since none names a class of the reference or the archive"
     filling = f"the next has {status.open_window_documents:,} of {config.window.size:,} documents"
     yield "Windows", f"{status.windows:,} closed, {status.windows_flagged:,} with drift; {filling}"
     if status.window:
@@ -79,5 +83,7 @@ def _facts(status: Status, config: Config) -> Iterator[tuple[str, str]]:
         stale = ", before the present reference or model took over" if replaced else ""
         yield "Latest", f"Window {status.window['seq']}, closed at {status.window['time'][:19]}Z{stale}"
         yield from window_facts(status.window, status.explanation)
+        if status.realised:
+            yield from realised_facts(status.realised)
         if status.decision and status.window["accuracy"] and not replaced:
             yield decision_fact(status.decision)

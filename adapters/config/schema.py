@@ -12,7 +12,7 @@ from adapters.embedding import Vectors
 from adapters.kafka.settings import KafkaConnection, KafkaSourceSettings, TopicName
 from adapters.reading.options import ReadOptions
 from adapters.settings import ConfigPath, Secret, Settings, config_folder, home_expanded
-from monitor.archive import REFERENCE
+from monitor.archive import DATED, REFERENCE, is_dated
 from monitor.decision.utility import Costs
 from monitor.drift.verdict import MIN_FALSE_ALARM_RATE, MIN_WINDOW
 from monitor.training.settings import Distance, Encoder, TrainingSettings
@@ -21,7 +21,7 @@ DEFAULT_EMBEDDING = "sentence-transformers/all-MiniLM-L6-v2"
 STANDARD_INPUT = "-"
 
 
-class Source(ReadOptions):
+class SourceSettings(ReadOptions):
     """A reading setting given here overrides the top level's, for the stream alone."""
 
     files: list[str] | None = Field(default=None, min_length=1)
@@ -120,7 +120,8 @@ class Outputs(Settings):
 
 class Config(ReadOptions):
     reference: ConfigPath
-    source: Source
+    source: SourceSettings
+    labels: SourceSettings | None = None  # late labels and scores, joined by id
     archive: dict[str, ConfigPath] = Field(default_factory=dict)
     state_dir: ConfigPath = Field(default=Path("state"), validate_default=True)
     bundle_dir: ConfigPath = Field(default=Path("bundles"), validate_default=True)
@@ -141,6 +142,22 @@ class Config(ReadOptions):
             **{name: getattr(self.source if name in own else self, name) for name in ReadOptions.model_fields}
         )
 
+    @property
+    def label_options(self) -> ReadOptions:
+        """Labels are laid out in their own way, but their fields have the stream's names unless told so."""
+        assert self.labels
+        own = {name: getattr(self.labels, name) for name in self.labels.model_fields_set - {"files", "kafka"}}
+        return ReadOptions.model_validate({"fields": self.stream_options.fields} | own)
+
+    @field_validator("labels")
+    @classmethod
+    def _carries_ids(cls, labels: SourceSettings | None) -> SourceSettings | None:
+        if labels and labels.files == [STANDARD_INPUT]:
+            raise ValueError("cannot come from standard input; pipe them to `driftwarden labels import -`")
+        if labels and (labels.format == "lines" or (labels.kafka and labels.kafka.format == "text")):
+            raise ValueError("need an id beside each label, so they cannot be plain text")
+        return labels
+
     @model_validator(mode="before")
     @classmethod
     def _empty_sections(cls, values: dict[str, Any]) -> dict[str, Any]:
@@ -154,6 +171,8 @@ class Config(ReadOptions):
     def _usable_names(cls, archive: dict[str, Path]) -> dict[str, Path]:
         if REFERENCE in archive:
             raise ValueError(f"the name `{REFERENCE}` is taken by the reference, which is always a source")
+        if any(map(is_dated, archive)):
+            raise ValueError(f"names that start with `{DATED}` are kept for the stream's own labels")
         return archive
 
     @field_validator("embedding")
@@ -168,8 +187,11 @@ class Config(ReadOptions):
         for name, output in self.outputs.in_use().items():
             if output.topic and not (output.kafka or source.kafka):
                 raise ValueError(f"outputs.{name}: a topic needs a `kafka` section when the source is files")
-            feeds_files = output.file and any(fnmatch(str(output.file), each) for each in source.files or ())
-            feeds_topic = source.kafka and not output.kafka and output.topic in source.kafka.topics
+            inputs = [source, self.labels] if self.labels else [source]
+            patterns = [pattern for each in inputs for pattern in each.files or ()]
+            feeds_files = output.file and any(fnmatch(str(output.file), each) for each in patterns)
+            topics = [topic for each in inputs if each.kafka for topic in each.kafka.topics]
+            feeds_topic = not output.kafka and output.topic in topics
             if feeds_files or feeds_topic or output.file in (self.reference, *self.archive.values()):
                 raise ValueError(f"outputs.{name} is also an input")
         return self

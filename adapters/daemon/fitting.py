@@ -5,14 +5,14 @@ import time
 
 from adapters.bundles import sync
 from adapters.config.schema import Config
-from adapters.daemon.results import bundle_event, job_event, job_folder, shelve
+from adapters.daemon.results import bundle_event, job_domains, job_event, job_folder, shelve
 from adapters.daemon.vitals import Flag
 from adapters.datasets import Seeds, Survey, accepted, write_records
 from adapters.jobs.folder import ReferenceSettings, Result, Task
 from adapters.launchers.local import LocalJob
 from adapters.progress import progress_bar
 from adapters.store.retention import trim_folders
-from adapters.store.saved import Job, Lineup
+from adapters.store.saved import CALIBRATION_FORMAT, Job, Lineup
 from adapters.store.writer import Store
 from monitor.errors import InputError
 
@@ -31,7 +31,11 @@ def ensure_fitted(config: Config, store: Store, seeds: Seeds, stop: Flag, *, for
     lineup = None if force else previous
     try:
         archive = {name: _snapshot(survey, config) for name, survey in seeds.domains.items()}
-        current = lineup is not None and (lineup.seed, lineup.archive) == (seed, archive)
+        wanted = seed, archive, seeds.scored, False
+        current = (
+            lineup is not None
+            and (lineup.seed, lineup.archive, bool(lineup.scorer), lineup.outdated) == wanted
+        )
         if (job := store.running_job()) and (job.kind == "fit" or not current):
             _cancel(job, config, store)
         if lineup is None or not current:
@@ -40,7 +44,9 @@ def ensure_fitted(config: Config, store: Store, seeds: Seeds, stop: Flag, *, for
     except OSError as error:
         raise InputError(f"{error.filename or config.bundle_dir} cannot be used: {error.strerror}") from None
     if lineup.limitation:
-        log.warning("%s Only drift is reported.", lineup.limitation)
+        log.warning(
+            "%s Only drift%s reported.", lineup.limitation, " and the score are" if lineup.scorer else " is"
+        )
     for name in lineup.excluded:
         log.warning("the domain `%s` is not used: its labels contradict the reference's", name)
     return lineup
@@ -63,7 +69,9 @@ def _cancel(job: Job, config: Config, store: Store) -> None:
     store.end_job(job, "failed")
     if job.kind == "retrain":
         store.memory.attempt = None
-        store.emit(job_event(job, "failed", reason="the reference or archive changed while it ran"))
+        store.emit(
+            job_event(job, "failed", reason="the reference, the archive or the release changed while it ran")
+        )
     store.commit()
 
 
@@ -80,14 +88,26 @@ def _fit(
     model = previous.model if previous else None
     models = {model.kind: config.bundle_dir / model.folder} if model else {}
     cause = "the archive changed" if kept else "the reference or embedding changed"
+    if previous and kept and previous.outdated:
+        cause = "the calibration is an earlier release's"
+    lessons = store.memory.lessons
+    if not kept:  # a new reference says anew what the classes mean
+        lessons.misled_since, lessons.meaning_changed = None, False
+    lessons.study_started()
     log.info("fitting, since %s", cause if previous else "a first reference is needed")
     job = store.add_job("fit")
     store.commit()
     reference = ReferenceSettings(config.window.size, config.embedding, config.vectors)
     job_folder(config.bundle_dir, job).write_input(
-        Task(FIT_TIMEOUT, None if kept else reference, calibrate=bool(archive)),
+        Task(
+            FIT_TIMEOUT,
+            None if kept else reference,
+            calibrate=not seeds.limitation,
+            score=seeds.scored,
+            doubted_before=lessons.doubted_before,
+        ),
         () if kept else accepted(config.reference, config, seeds.embeddings, warn=False),
-        {name: config.state_dir / file for name, file in archive.items()},
+        job_domains(config, store, archive, dated=not seeds.limitation),
         models,
     )
     result = _run_to_the_end(config, job, stop)
@@ -105,6 +125,8 @@ def _fit(
         archive=archive,
         limitation=seeds.limitation,
         excluded=tuple(result.excluded),
+        scorer=made.get("scorer"),
+        calibration_format=CALIBRATION_FORMAT,
     )
 
 
@@ -126,7 +148,13 @@ def _run_to_the_end(config: Config, job: Job, stop: Flag) -> Result:
 
 def _put_in_service(config: Config, store: Store, lineup: Lineup, previous: Lineup | None) -> None:
     store.serve(lineup)
-    store.memory.calibration_replaced()
+    upgraded = (
+        previous
+        and previous.outdated
+        and (previous.model, previous.archive) == (lineup.model, lineup.archive)
+    )
+    if not upgraded:  # then nothing has changed that the decision rests on
+        store.memory.calibration_replaced()
     if previous and previous.reference != lineup.reference:
         store.emit(bundle_event(lineup.reference, config.bundle_dir, "fitted"))
         store.emit(*store.memory.reference_replaced(lineup.reference.version))

@@ -7,7 +7,7 @@ from dataclasses import replace
 from adapters.config.schema import Config
 from adapters.daemon.pipeline import Pipeline
 from adapters.daemon.requests import Accept, Answer
-from adapters.daemon.results import bundle_event, job_event, job_folder, shelve
+from adapters.daemon.results import bundle_event, job_domains, job_event, job_folder, shelve
 from adapters.jobs.folder import ReferenceSettings, Result, Task
 from adapters.launchers.local import LocalJob
 from adapters.store.saved import Bundle, Job
@@ -15,12 +15,13 @@ from adapters.store.writer import Store
 from monitor.decision.utility import Attempt
 from monitor.drift.fitting import MAX_DOCUMENTS, MIN_DOCUMENTS
 from monitor.errors import InputError
+from monitor.memory import JOB_DOCUMENTS
 
 log = logging.getLogger(__name__)
 
-JOB_DOCUMENTS = 4000
 MAX_RESTARTS = 5
 DAY = 86400.0
+REST = 3.0  # a live daemon lets so many times a recalibration's length pass before the next
 _GRACE = 2.0  # seconds past its deadline in which a job should end itself
 
 
@@ -32,7 +33,7 @@ class Jobs:
         self._live = live
         self._job = store.running_job()
         self._process: LocalJob | None = None
-        self._deadline = 0.0
+        self._launched_at = self._deadline = self._rested_at = 0.0
         self._failure: str | None = None
         if self._job:
             store.count_restart(self._job)
@@ -61,9 +62,15 @@ class Jobs:
         self._job = self._store.add_job("retrain", self._store.memory.regime.since)
         self._store.emit(job_event(self._job, "started"))
 
-    def record_refit_if_due(self) -> None:
-        if self._job is None and (since := self._pipeline.engine.refit_since()) is not None:
+    def record_what_is_due(self) -> None:
+        engine, lessons = self._pipeline.engine, self._store.memory.lessons
+        if self._job:
+            return
+        if (since := engine.refit_since()) is not None:
             self._job = self._store.add_job("refit", since)
+        elif engine.recalibration_due and (lessons.urgent or time.monotonic() >= self._rested_at):
+            lessons.study_started()
+            self._job = self._store.add_job("recalibrate")
 
     def accept_traffic(self, request: Accept) -> Answer:
         """Owe a reference fitted on the traffic since the last change."""
@@ -80,7 +87,7 @@ class Jobs:
             return Answer(refusal="the recent documents are no longer kept (see `retention.documents`)")
         memory.accept_traffic(at_once=request.at_once)
         self._store.save_memory()
-        self.record_refit_if_due()
+        self.record_what_is_due()
         lacking = 0 if request.at_once else max(self._pipeline.engine.refit_documents - documents, 0)
         return Answer(since=since, lacking=lacking)
 
@@ -90,7 +97,8 @@ class Jobs:
             return
         folder = job_folder(self.config.bundle_dir, self._job)
         self._process = LocalJob(folder)
-        self._deadline = time.monotonic() + self.config.retrain.timeout + _GRACE
+        self._launched_at = time.monotonic()
+        self._deadline = self._launched_at + self.config.retrain.timeout + _GRACE
         if self._job.restarts >= MAX_RESTARTS:  # it may be what keeps bringing the daemon down
             self._failure = f"the daemon restarted over {MAX_RESTARTS} times while it ran"
             return
@@ -103,7 +111,7 @@ class Jobs:
         except OSError as error:
             self._failure = f"it could not be started: {error}"
 
-    def collect(self) -> bool:
+    def collect(self, *, caught_up: bool = True) -> bool:
         """Act on a job that has ended. Returns whether there was one."""
         job, process = self._job, self._process
         if job is None or process is None:
@@ -128,6 +136,8 @@ class Jobs:
         elif job.kind == "refit":
             if self._store.memory.refit:  # unless the old traffic has come back meanwhile
                 self._serve_reference(made["reference"])
+        elif job.kind == "recalibrate":
+            self._serve_calibration(made["calibration"], result, caught_up)
         else:
             self._store.emit(job_event(job, "succeeded", pulls=result.pulls))
             self._settle_model(made["model"], made["calibration"], result)
@@ -142,27 +152,47 @@ class Jobs:
         config, lineup = self.config, self._pipeline.lineup
         if job.kind == "refit":
             reference, most = ReferenceSettings(config.window.size, as_arrived=True), MAX_DOCUMENTS
-            task, bundles, archive = Task(config.retrain.timeout, reference), [lineup.reference], {}
+            task, domains = Task(config.retrain.timeout, reference), {}
+            bundles: list[Bundle | None] = [lineup.reference]
         else:
-            task, most = Task(config.retrain.timeout, training=config.retrain.training()), JOB_DOCUMENTS
-            bundles, archive = [lineup.model] if lineup.model else [], lineup.archive
+            task = Task(config.retrain.timeout, doubted_before=self._store.memory.lessons.doubted_before)
+            domains = job_domains(config, self._store, lineup.archive)
+            if job.kind == "retrain":
+                task, most, bundles = (
+                    replace(task, training=config.retrain.training()),
+                    JOB_DOCUMENTS,
+                    [lineup.model],
+                )
+            else:
+                task, most, bundles = replace(task, recalibrate=True), 0, [lineup.model, lineup.calibration]
         job_folder(config.bundle_dir, job).write_input(
             task,
             (record for record, _ in self._store.documents(job.first_window, most)),
-            {name: config.state_dir / file for name, file in archive.items()},
-            {bundle.kind: config.bundle_dir / bundle.folder for bundle in bundles},
+            {name: own for name, own in domains.items() if name not in lineup.excluded},
+            {bundle.kind: config.bundle_dir / bundle.folder for bundle in bundles if bundle},
         )
 
     def _fail(self, job: Job, failure: str) -> None:
-        self._store.memory.job_failed()
+        memory = self._store.memory
+        memory.job_failed()
         if job.kind == "retrain":
+            memory.attempt = None
             self._store.emit(job_event(job, "failed", reason=failure))
-        else:
-            if (refit := self._store.memory.refit) and refit.accepted:
-                self._store.memory.refit = None  # the user is told, and may ask again
-            self._store.emit(
-                {"type": "reference", "version": None, "path": None, "state": "failed", "reason": failure}
-            )
+            return
+        if job.kind == "refit" and memory.refit and memory.refit.accepted:
+            memory.refit = None  # the user is told, and may ask again
+        kind = "reference" if job.kind == "refit" else "calibration"
+        self._store.emit({"type": kind, "version": None, "path": None, "state": "failed", "reason": failure})
+
+    def _serve_calibration(self, calibration: Bundle, result: Result, caught_up: bool) -> None:
+        now = time.monotonic()
+        self._rested_at = now + self._live * REST * (now - self._launched_at)
+        self._pipeline.serve(replace(self._pipeline.lineup, calibration=calibration))
+        self._store.emit(
+            bundle_event(calibration, self.config.bundle_dir, "fitted", superseded=result.superseded)
+        )
+        if attempt := self._pipeline.reconsider(self.obstacle(caught_up=caught_up)).retrain_for:
+            self.record_retrain(attempt)
 
     def _serve_reference(self, reference: Bundle) -> None:
         self._pipeline.serve(replace(self._pipeline.lineup, reference=reference))
@@ -171,6 +201,7 @@ class Jobs:
 
     def _settle_model(self, model: Bundle, calibration: Bundle, result: Result) -> None:
         lineup = self._pipeline.lineup
+        self._store.memory.retrain_judged(result.gain)
         if not result.passed:
             state = "rejected"
             self._store.memory.retrain_rejected()

@@ -3,7 +3,7 @@
 import logging
 
 from adapters.sources.base import Batch
-from adapters.status import NO_PREDICTIONS
+from adapters.status import CHANGED_MEANING, NO_PREDICTIONS
 from monitor.events import Event
 
 log = logging.getLogger(__name__)
@@ -48,6 +48,11 @@ class Logbook:
                     f", accuracy about {event['accuracy']['estimate']:.0%}" if event["accuracy"] else ""
                 )
                 log.info("window %d: %s%s", event["seq"], "drift" if event["drift"] else "no drift", accuracy)
+        elif kind == "labels":
+            if (since := event["meaning_changed_since"]) and self._may_repeat(f"meaning {since}", now):
+                log.warning("%s", CHANGED_MEANING.format(since=since))
+            if (truth := event["accuracy"]) and self._may_repeat("labels", now):
+                log.info("realised accuracy is %.0f%% on %d labels", 100 * truth["realised"], truth["labels"])
         elif kind == "decision":
             if event["action"] != self._action:
                 log.info("decision at window %d: %s. %s", event["seq"], event["action"], reason)

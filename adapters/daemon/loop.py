@@ -12,9 +12,11 @@ from adapters.daemon.jobs import Jobs
 from adapters.daemon.logbook import Logbook
 from adapters.daemon.outputs import MAX_BACKLOG_BYTES, Outputs
 from adapters.daemon.pipeline import Pipeline
-from adapters.daemon.requests import waiting_requests
+from adapters.daemon.requests import Accept, waiting_requests
 from adapters.daemon.vitals import Vitals
 from adapters.datasets import Seeds
+from adapters.labels.asking import carry_out
+from adapters.labels.feed import Feed
 from adapters.sources.base import Batch, Source
 from adapters.sources.opening import source_kind
 from adapters.store.retention import trim_folders, trim_tables
@@ -26,6 +28,7 @@ log = logging.getLogger(__name__)
 
 RELOADABLE = ("window", "drift", "decision", "retrain", "retention")
 TRIM_SECONDS = 1.0
+REPORT_SECONDS = 10.0  # between events that tell of labels alone
 PAUSE_SECONDS = 0.05
 
 
@@ -37,22 +40,28 @@ class Daemon:
         seeds: Seeds,
         lineup: Lineup,
         source: Source,
+        feed: Feed,
         vitals: Vitals,
         *,
         once: bool,
     ) -> None:
         self._config, self._store, self._source, self._vitals = config, store, source, vitals
-        self._once, self._embeddings = once, seeds.embeddings
+        self._feed, self._once, self._embeddings = feed, once, seeds.embeddings
         self._pipeline = Pipeline(config, store, seeds.samples, lineup, time.time(), live=not once)
         self._jobs = Jobs(config, store, self._pipeline, live=not once)
         self._outputs = Outputs(config, store)
         self._logbook = Logbook(expects_accuracy=lineup.calibration is not None)
-        self._next_trim = 0.0
+        self._next_trim = self._next_report = 0.0
+        self._labels_coming = False
 
     def run(self, config_path: Path) -> None:
         accepted_before = self._store.tally.documents
-        self._jobs.record_refit_if_due()
         try:
+            # `--once` takes the labels that there are before anything else, so that its results repeat.
+            while self._once and not self._feed.exhausted and not self._vitals.stop.raised:
+                self._read_labels(wait=True)
+            self._pipeline.desk.report()
+            self._jobs.record_what_is_due()
             while not self._vitals.stop.raised and not self._finished():
                 if self._vitals.reload.raised:
                     self._vitals.reload.raised = False
@@ -78,16 +87,17 @@ class Daemon:
         store, jobs, pipeline = self._store, self._jobs, self._pipeline
         # `--once` scores nothing while a job runs, so that its results do not depend on timing.
         paused = self._once and jobs.pending
+        self._read_labels(wait=False)
         batch = self._read(paused)
         batch.check_embeddings(self._embeddings)
         now = time.time()
-        store.accept(source_kind(self._config), batch, now)
+        store.accept(source_kind(self._config.source), batch, now)
         self._outputs.add_predictions(batch.records, pipeline.engine.service)
         pipeline.add(batch.records, now)
         for outcome in () if paused else pipeline.advance(now, self._obstacle):
             if outcome.retrain_for:
                 jobs.record_retrain(outcome.retrain_for)
-            jobs.record_refit_if_due()
+            jobs.record_what_is_due()
             if self._once and jobs.pending:
                 break
         pipeline.save()
@@ -97,8 +107,8 @@ class Daemon:
         if self._vitals.stop.raised:
             return  # the same signal may have ended the job, which has not failed
 
-        if job_ended := jobs.collect():
-            jobs.record_refit_if_due()
+        if job_ended := jobs.collect(caught_up=self._source.health().caught_up):
+            jobs.record_what_is_due()
             self._commit()
         jobs.launch()
         self._outputs.pump()
@@ -107,6 +117,7 @@ class Daemon:
         if time.monotonic() > self._next_trim:
             self._write(lambda: trim_tables(store, self._config.retention, now))
             self._answer_requests()
+            self._act_on_labels()
             self._next_trim = time.monotonic() + TRIM_SECONDS
         self._report()
 
@@ -118,11 +129,34 @@ class Daemon:
             time.sleep(PAUSE_SECONDS)
             return Batch()
         # Predictions go out on arrival, so those read ahead would miss a model promoted meanwhile.
-        return self._source.poll(window.room if self._config.outputs.predictions else window.room_ahead)
+        limit = window.room if self._config.outputs.predictions else window.room_ahead
+        return self._source.poll(limit, wait=not self._labels_coming)
+
+    def _read_labels(self, *, wait: bool) -> None:
+        self._labels_coming = self._feed.read(self._pipeline.desk, wait=wait)
+        if self._labels_coming:
+            self._store.save_memory()
+            self._commit()
+            self._feed.committed()
+
+    def _act_on_labels(self) -> None:
+        """On a quiet stream, labels must not wait for a window to close."""
+        if self._once or self._labels_coming:
+            return
+        if self._store.memory.lessons.news and time.monotonic() > self._next_report:
+            self._pipeline.desk.report()
+            self._store.save_memory()
+            self._next_report = time.monotonic() + REPORT_SECONDS
+        self._jobs.record_what_is_due()
+        self._commit()
 
     def _answer_requests(self) -> None:
         for request, reply in waiting_requests(self._config.state_dir):
-            answer = self._jobs.accept_traffic(request)
+            if isinstance(request, Accept):
+                answer = self._jobs.accept_traffic(request)
+            else:
+                answer = carry_out(request, self._pipeline.desk)
+                self._store.save_memory()
             self._commit()
             reply(answer)
 
@@ -158,7 +192,9 @@ class Daemon:
     def _report(self) -> None:
         vitals = self._vitals
         vitals.source, vitals.output_backlog = self._source.health(), self._outputs.backlog
-        vitals.problem = vitals.source.problem or self._logbook.all_rejected or self._outputs.problem
+        vitals.problem = (
+            vitals.source.problem or self._logbook.all_rejected or self._outputs.problem or self._feed.problem
+        )
         vitals.beat()
 
     def _reload(self, path: Path) -> None:

@@ -4,10 +4,12 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 
 from adapters.config.schema import Config
 from adapters.daemon.results import load_service
+from adapters.labels.desk import Desk
 from adapters.store.saved import Lineup
 from adapters.store.writer import Store
 from monitor.drift.pool import Entry
 from monitor.engine import Engine, Outcome
+from monitor.memory import JOB_DOCUMENTS
 from monitor.records import Record
 from monitor.service import Summary
 from monitor.window import OpenWindow, Pace
@@ -31,6 +33,7 @@ class Pipeline:
         self._unsaved: Sequence[Record] | None = ()
         self.lineup = lineup
         self._service = load_service(lineup, config.bundle_dir, samples)
+        self.desk = Desk(store, self._service.classes)
         self._apply(config, now)
         self._start_engine(store.pool(lineup.reference.version))
 
@@ -58,6 +61,7 @@ class Pipeline:
             load_service(lineup, self._config.bundle_dir, self._service.samples),
         )
         self._store.serve(lineup)
+        self.desk.classes = self._service.classes
         self._start_engine(pooled)
 
     def add(self, records: Sequence[Record], now: float) -> None:
@@ -69,7 +73,7 @@ class Pipeline:
 
     def advance(self, now: float, obstacle: Callable[[], str | None]) -> Iterator[Outcome]:
         """Score what is ready, pausing after each window. What the caller does not wait for stays waiting."""
-        blocks = self.window.blocks(self._config.window.size)
+        blocks: Sequence[Sequence[Record]] = self.window.blocks(self._config.window.size)
         if self.window.summary and self.window.scored == self.window.size:
             yield self._close(self.window.summary, now, obstacle())
         for block, (summary, predictions) in zip(blocks, self._service.score(blocks), strict=True):
@@ -77,17 +81,30 @@ class Pipeline:
             window.absorb(summary)
             self._unsaved = None
             share_kept = min(self._config.window.size / window.size, 1.0)
-            self._store.keep(block, predictions, self._service.model_version, share_kept)
+            block = self.desk.with_early_labels(block)
+            kept = self._store.keep(block, predictions, self._service.model_version, share_kept)
+            self.desk.note_kept(block, predictions.labels, kept)
             if window.summary and window.scored == window.size:
                 yield self._close(window.summary, now, obstacle())
 
+    def reconsider(self, obstacle: str | None) -> Outcome:
+        """Judge the last window's kept documents again, under a new calibration."""
+        records = [record for record, _ in self._store.documents(self._store.memory.seq, JOB_DOCUMENTS)]
+        outcome = self.engine.reconsider(self._service.summarise(records)[0] if records else None, obstacle)
+        self._store.emit(*outcome.events)
+        return outcome
+
     def save(self) -> None:
+        if self._unsaved is None and not self.between_windows:
+            self.desk.save(self.desk.open)
         if self._unsaved is None or self._unsaved:
             self._store.save_window(self.window, only_added=self._unsaved)
         self._unsaved = ()
 
     def _close(self, summary: Summary, now: float, obstacle: str | None) -> Outcome:
-        outcome = self.engine.close_window(summary, obstacle)
+        review = self.desk.review_to_close(now)
+        outcome = self.engine.close_window(summary, obstacle, review)
+        self.desk.save(review)
         self._store.emit(*outcome.events)
         if outcome.pooled:
             first_window = self.engine.watch.pool.entries[0].seq
@@ -99,4 +116,6 @@ class Pipeline:
 
     def _start_engine(self, pooled: Iterable[Entry]) -> None:
         costs, rate = self._config.decision.costs(), self._config.drift.false_alarm_rate
-        self.engine: Engine = Engine(self._service, self._store.memory, costs, rate, pooled)
+        self.engine: Engine = Engine(
+            self._service, self._store.memory, costs, rate, pooled, self.desk.hindsight
+        )

@@ -4,21 +4,34 @@ import time
 import uuid
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 
 import msgspec
 
+from adapters.labels.reading import Label
 from adapters.store.database import LOCK, is_locked
+from adapters.store.saved import LabelOutcome
 from monitor.errors import InputError
+from monitor.labels.review import Pick
 
 PATIENCE = 120.0  # seconds, after which a request is void
 
 
-@dataclass(frozen=True)
-class Accept:
+class Accept(msgspec.Struct, tag=True):
     at_once: bool
+
+
+class Export(msgspec.Struct, tag=True):
+    picks: dict[int, Pick]  # by the document's row
+
+
+class Import(msgspec.Struct, tag=True):
+    labels: list[Label]
+
+
+Request = Accept | Export | Import
 
 
 @dataclass(frozen=True)
@@ -26,9 +39,10 @@ class Answer:
     refusal: str | None = None
     since: int = 0  # the first window of the accepted traffic
     lacking: int = 0  # documents that must still arrive
+    labels: dict[LabelOutcome, int] = field(default_factory=dict)
 
 
-def ask(state_dir: Path, request: Accept) -> Answer:
+def ask(state_dir: Path, request: Request) -> Answer:
     asked = state_dir / f"{uuid.uuid4().hex}.request"
     answered, deadline = asked.with_suffix(".answer"), time.monotonic() + PATIENCE
     try:
@@ -45,7 +59,7 @@ def ask(state_dir: Path, request: Accept) -> Answer:
             path.unlink(missing_ok=True)
 
 
-def waiting_requests(state_dir: Path) -> Iterator[tuple[Accept, Callable[[Answer], None]]]:
+def waiting_requests(state_dir: Path) -> Iterator[tuple[Request, Callable[[Answer], None]]]:
     """Each request, with the function that answers it."""
     for asked in state_dir.glob("*.request"):
         try:
@@ -54,7 +68,7 @@ def waiting_requests(state_dir: Path) -> Iterator[tuple[Accept, Callable[[Answer
         except FileNotFoundError:  # its sender gave up
             continue
         if age < PATIENCE:
-            yield msgspec.json.decode(request, type=Accept), partial(_reply, asked.with_suffix(".answer"))
+            yield msgspec.json.decode(request, type=Request), partial(_reply, asked.with_suffix(".answer"))
 
 
 def _reply(path: Path, answer: Answer) -> None:
@@ -62,7 +76,7 @@ def _reply(path: Path, answer: Answer) -> None:
         _write(path, answer)
 
 
-def _write(path: Path, value: Accept | Answer) -> None:
+def _write(path: Path, value: Request | Answer) -> None:
     aside = path.with_suffix(".partial")
     aside.write_bytes(msgspec.json.encode(value))
     aside.rename(path)

@@ -1,11 +1,12 @@
 """Moving a finished job's bundles to their lasting place, and loading what is in service."""
 
 import shutil
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 
 from adapters.bundles import KINDS, publish, read_bundle
+from adapters.config.schema import Config
 from adapters.jobs.folder import JobFolder
 from adapters.store.saved import Bundle, Job, Lineup
 from adapters.store.writer import Store
@@ -15,11 +16,22 @@ from monitor.drift.reference import Reference
 from monitor.errors import InputError
 from monitor.events import Event
 from monitor.harm.calibration import Calibration
+from monitor.harm.score import Scorer
+from monitor.records import Record
 from monitor.service import Service
 
 
 def job_folder(bundle_dir: Path, job: Job) -> JobFolder:
     return JobFolder(bundle_dir / "jobs" / job.id)
+
+
+def job_domains(
+    config: Config, store: Store, archive: Mapping[str, str], *, dated: bool = True
+) -> dict[str, Path | Iterable[Record]]:
+    """The configured domains' snapshots, and then those that the stream's labels have added."""
+    periods = store.memory.lessons.shelf.usable if dated else []
+    configured = {name: config.state_dir / file for name, file in archive.items()}
+    return {**configured, **{period.name: store.archived(period) for period in periods}}
 
 
 def shelve(store: Store, bundle_dir: Path, job: Job) -> dict[str, Bundle]:
@@ -40,6 +52,7 @@ def shelve(store: Store, bundle_dir: Path, job: Job) -> dict[str, Bundle]:
 
 def load_service(lineup: Lineup, bundle_dir: Path, samples: Mapping[str, Sequence[str]]) -> Service:
     reference, model, calibration = lineup.reference, lineup.model, lineup.calibration
+    calibration, scorer = None if lineup.outdated else calibration, lineup.scorer
     try:
         return Service(
             read_bundle(bundle_dir / reference.folder, Reference),
@@ -49,6 +62,9 @@ def load_service(lineup: Lineup, bundle_dir: Path, samples: Mapping[str, Sequenc
             model.version if model else None,
             Transformer.saved_in(bundle_dir / reference.folder),
             samples,
+            read_bundle(bundle_dir / scorer.folder, Scorer) if scorer else None,
+            calibration.version if calibration else 0,
+            scorer.version if scorer else 0,
         )
     except InputError as error:
         raise InputError(f"{error}. `driftwarden fit --force` starts again from the reference file") from None

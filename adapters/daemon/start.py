@@ -11,6 +11,7 @@ from adapters.daemon.loop import Daemon
 from adapters.daemon.vitals import Vitals
 from adapters.datasets import Seeds
 from adapters.http import serving
+from adapters.labels.feed import Feed
 from adapters.sources.base import Batch
 from adapters.sources.opening import open_source, source_kind
 from adapters.store.writer import Store, open_store
@@ -23,12 +24,14 @@ def run_daemon(config: Config, config_path: Path, vitals: Vitals, *, once: bool)
         store = stack.enter_context(open_store(config))
         stack.enter_context(serving(config, vitals))
         _rewind_if_nothing_was_readable(config, store)
-        positions = store.positions(source_kind(config))
-        source = stack.enter_context(closing(open_source(config, positions, once=once)))
+        positions = store.positions(source_kind(config.source))
+        source = open_source(config.source, config.stream_options, positions, once=once)
+        stack.enter_context(closing(source))
+        feed = stack.enter_context(closing(Feed(config, store, once=once)))
         seeds = Seeds.read(config)
         lineup = ensure_fitted(config, store, seeds, vitals.stop)
         _reject_waiting_records_that_no_longer_suit(config, store, seeds)
-        Daemon(config, store, seeds, lineup, source, vitals, once=once).run(config_path)
+        Daemon(config, store, seeds, lineup, source, feed, vitals, once=once).run(config_path)
         tally = store.tally
         rejected = sum(tally.rejected.values())
         log.info(
@@ -54,7 +57,7 @@ def _reject_waiting_records_that_no_longer_suit(config: Config, store: Store, se
     waiting.check_embeddings(seeds.embeddings)
     if waiting.rejected:
         log.warning("rejected %d waiting record(s): %s", len(waiting.rejected), waiting.rejected[0].detail)
-        store.accept(source_kind(config), Batch(rejected=waiting.rejected), time.time())
+        store.accept(source_kind(config.source), Batch(rejected=waiting.rejected), time.time())
         window.waiting = waiting.records
         store.save_window(window)
         store.commit()

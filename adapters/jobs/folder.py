@@ -28,6 +28,9 @@ class Task:
     reference: ReferenceSettings | None = None  # fit one on the documents
     calibrate: bool = False  # the input's model if it still suits, or else a first one
     training: TrainingSettings | None = None  # retrain, with the documents as the target
+    recalibrate: bool = False  # the input's model, or the user's own, on an archive that has grown
+    score: bool = False  # fit a scorer
+    doubted_before: str | None = None  # the dated domain from which labels may mean something else
 
 
 @dataclass(frozen=True)
@@ -37,6 +40,8 @@ class Result:
     kept_model: bool = False  # the input's
     passed: bool = False  # the gate
     reason: str = ""
+    gain: float = 0.0  # as the gate found it
+    superseded: list[str] = field(default_factory=list)  # domains whose labels have an old meaning
     pulls: dict[str, int] = field(default_factory=dict)
 
 
@@ -62,7 +67,7 @@ class JobFolder:
         self,
         task: Task,
         documents: Iterable[Record],
-        domains: Mapping[str, Path],
+        domains: Mapping[str, Path | Iterable[Record]],
         bundles: Mapping[str, Path],
     ) -> None:
         def fill(aside: Path) -> None:
@@ -73,7 +78,10 @@ class JobFolder:
             files = {name: f"domain-{number}.jsonl" for number, name in enumerate(domains)}
             (aside / "domains.json").write_bytes(msgspec.json.encode(files))
             for name, source in domains.items():
-                shutil.copyfile(source, aside / files[name])
+                if isinstance(source, Path):
+                    shutil.copyfile(source, aside / files[name])
+                else:
+                    write_records(aside / files[name], source)
             for kind, source in bundles.items():
                 shutil.copytree(source, aside / kind)
 

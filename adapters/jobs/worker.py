@@ -4,12 +4,13 @@ import math
 import os
 import signal
 import sys
+from itertools import takewhile
 from pathlib import Path
 
 import msgspec
 
 from adapters.bundles import KINDS, publish, read_bundle, write_bundle
-from adapters.datasets import labelled, read_records
+from adapters.datasets import labelled, read_records, scored_domains
 from adapters.jobs.folder import JobFolder, ReferenceSettings, Result
 from adapters.references import VectorSource
 from adapters.transformer import Transformer
@@ -18,10 +19,13 @@ from monitor.drift.fitting import Selection, with_thresholds
 from monitor.drift.reference import Reference
 from monitor.errors import InputError
 from monitor.harm.calibration import Calibration
+from monitor.harm.exam import Exam, Trial
+from monitor.harm.fitting import calibrate
+from monitor.harm.score import Scorer
 from monitor.progress import Report, within
-from monitor.training.pipelines import retrain, watch
+from monitor.training.pipelines import Challenger, archive_of, watch
 
-Made = Reference | Transformer | Model | Calibration
+Made = Reference | Transformer | Model | Calibration | Scorer
 
 
 def _reference(folder: JobFolder, wanted: ReferenceSettings, report: Report) -> list[Made]:
@@ -40,25 +44,39 @@ def _reference(folder: JobFolder, wanted: ReferenceSettings, report: Report) -> 
 
 def work(folder: JobFolder) -> tuple[Result, list[Made]]:
     task, result = folder.task(), Result()
-    reference_share = 0.0 if not task.reference else 0.7 if task.calibrate else 1.0
+    reference_share = 0.0 if not task.reference else 0.7 if task.calibrate or task.score else 1.0
     made = (
         _reference(folder, task.reference, within(folder.report, 0, reference_share))
         if task.reference
         else []
     )
-    domains = {name: labelled(read_records(path)) for name, path in folder.domains().items()}
+    records = {name: read_records(path) for name, path in folder.domains().items()}
+    domains = {name: labelled(own) for name, own in records.items()}
     model = read_bundle(folder.input / "model", Model) if (folder.input / "model").exists() else None
+    if task.score:
+        folder.report("Relating scores to surprise", reference_share)
+        made.append(Scorer.fit(scored_domains(records)))
     if task.calibrate:
         folder.report("Calibrating the model", reference_share)
-        watched = watch(domains, model, new_reference=task.reference is not None)
+        new_reference = task.reference is not None
+        watched = watch(domains, model, new_reference=new_reference, doubted_before=task.doubted_before)
         result = Result(excluded=watched.excluded, kept_model=model is not None and watched.model is model)
         made.append(watched.calibration)
         if watched.model and not result.kept_model:
             made.append(watched.model)
+    if task.recalibrate:
+        exam = Exam.of(archive_of(domains, task.doubted_before))
+        earlier = read_bundle(folder.input / "calibration", Calibration)
+        made.append(calibrate(exam, Trial.of(model, exam.archive), earlier))
+        result = Result(superseded=list(takewhile(exam.archive.anchor.__ne__, domains)))
     if task.training:
-        retrained = retrain(domains, read_records(folder.documents), model, task.training)
-        result = Result(passed=retrained.gate.passed, reason=retrained.gate.reason, pulls=retrained.pulls)
-        made += [retrained.model, retrained.calibration]
+        exam, target = Exam.of(archive_of(domains, task.doubted_before)), read_records(folder.documents)
+        challenger = Challenger.train(exam.archive, target, task.training)
+        verdict = challenger.against(model, exam, target)
+        result = Result(
+            passed=verdict.passed, reason=verdict.reason, gain=verdict.gain, pulls=challenger.pulls
+        )
+        made += [challenger.model, calibrate(exam, challenger.trial)]
     return result, made
 
 

@@ -86,6 +86,8 @@ class RecordBuilder:
             )
         index, path = layout.text
         text = _dig(cells[index], path, _ABSENT) if path else cells[index]
+        if self.options.required == "id" and isinstance(text, str | int | float):
+            text = values.name(text)
         if type(text) is not str or not text or text.isspace():
             raise self._text_fault(text, layout, cells)
         record = Record(text, position)
@@ -116,17 +118,18 @@ class RecordBuilder:
         return Refusal(
             "missing_text",
             f"no field is called '{self._names['text']}' (fields seen: {', '.join(listed) or 'none'}); "
-            f"set `fields.text` to the one that holds the text{advice}",
+            f"set `fields.{self.options.required}` to the one that holds the {self.options.required}{advice}",
         )
 
     def _text_fault(self, text: object, layout: Layout, cells: Sequence[Any]) -> Refusal:
         if text is _ABSENT:
             return self.missing_text(_dotted_names(dict(zip(layout.names, cells, strict=False))))
         if text is None or isinstance(text, str) or text != text:  # pandas holds a missing text as NaN
-            return Refusal("empty_text", "the text is empty")
+            return Refusal("empty_text", f"the {self.options.required} is empty")
         return Refusal(
             "bad_text",
-            f"'{self._names['text']}' holds {type(text).__name__}, not text; check `fields.text`",
+            f"'{self._names['text']}' holds {type(text).__name__}, not text; "
+            f"check `fields.{self.options.required}`",
         )
 
     def _wrong_value(self, field: str, error: ValueError) -> None:

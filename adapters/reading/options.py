@@ -2,7 +2,7 @@
 
 import codecs
 from datetime import UTC, datetime
-from typing import Literal
+from typing import ClassVar, Literal
 
 from pydantic import field_validator
 
@@ -49,6 +49,8 @@ class Fields(Settings):
 
 
 class ReadOptions(Settings):
+    required: ClassVar[str] = "text"  # what users call the field that `fields.text` names
+
     fields: Fields = Fields()
     format: Format | None = None  # by default, from the file's name
     encoding: str = "utf-8"

@@ -48,8 +48,8 @@ class Health:
 class Source(Protocol):
     """Built from saved positions, so that it goes on just past the last committed record."""
 
-    def poll(self, limit: int) -> Batch:
-        """Take at most `limit` records, and a bounded number of rejections, waiting under a second."""
+    def poll(self, limit: int, *, wait: bool = True) -> Batch:
+        """Take at most `limit` records and a bounded number of rejections. A wait is under a second."""
 
     def committed(self) -> None:
         """Learn that every batch polled so far is safely stored."""

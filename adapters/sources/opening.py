@@ -1,21 +1,24 @@
-"""From the config to its source."""
+"""From a source's settings to the source."""
 
-from adapters.config.schema import STANDARD_INPUT, Config
+from adapters.config.schema import STANDARD_INPUT, SourceSettings
+from adapters.reading.options import ReadOptions
 from adapters.sources.base import Positions, Source
 from adapters.sources.files import FileSource
 from adapters.sources.stdin import StdinSource
 
 
-def source_kind(config: Config) -> str:
+def source_kind(settings: SourceSettings) -> str:
     """The name that the source's positions are stored under."""
-    return "kafka" if config.source.kafka else "files"
+    return "kafka" if settings.kafka else "files"
 
 
-def open_source(config: Config, positions: Positions, *, once: bool) -> Source:
-    if config.source.kafka:
+def open_source(
+    settings: SourceSettings, options: ReadOptions, positions: Positions, *, once: bool
+) -> Source:
+    if settings.kafka:
         from adapters.sources.kafka import KafkaSource
 
-        return KafkaSource(config.source.kafka, config.stream_options, positions, once=once)
-    if config.source.files == [STANDARD_INPUT]:
-        return StdinSource(config.stream_options, once=once)
-    return FileSource(config.source.files or [], config.stream_options, positions, once=once)
+        return KafkaSource(settings.kafka, options, positions, once=once)
+    if settings.files == [STANDARD_INPUT]:
+        return StdinSource(options, once=once)
+    return FileSource(settings.files or [], options, positions, once=once)

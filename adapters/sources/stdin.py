@@ -27,11 +27,11 @@ class StdinSource:
         self._closed = False
         self._exhausted = False
 
-    def poll(self, limit: int) -> Batch:
+    def poll(self, limit: int, *, wait: bool = True) -> Batch:
         if self._exhausted:
             return Batch()
         if self._scanner.starved:
-            self._readable(_IDLE_WAIT_SECONDS)
+            self._readable(wait * _IDLE_WAIT_SECONDS)
         items = self._scanner.take(limit, Ending.OPEN)
         if self._scanner.starved and (self._closed or self._scanner.broken):
             items += self._scanner.take(limit - len(items), Ending.CLOSED)

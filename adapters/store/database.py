@@ -9,10 +9,10 @@ from contextlib import closing, contextmanager
 from importlib import resources
 from pathlib import Path
 
-from adapters.store.format_1 import upgrade_format_1
+from adapters.store.migrations import upgrade
 from monitor.errors import InputError
 
-FORMAT = 2
+FORMAT = 3
 DATABASE, LOCK = "state.db", "lock"
 _APPLICATION_ID = 0x44525744  # marks the file as ours
 
@@ -45,8 +45,8 @@ def open_for_writing(folder: Path) -> Iterator[sqlite3.Connection]:
             # Outputs are sent just after a commit, so a power cut must not undo one.
             database.execute("PRAGMA synchronous = FULL")
             database.execute("PRAGMA journal_size_limit = 16000000")
-            if _format(database, folder) == 1:
-                upgrade_format_1(database)
+            for version in range(_format(database, folder), FORMAT):
+                upgrade(database, version)
             yield database
 
 

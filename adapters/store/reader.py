@@ -11,6 +11,8 @@ from adapters.bundles import unpack
 from adapters.sources.base import Positions
 from adapters.store.saved import Job, Lineup, WindowHeader
 from monitor.drift.pool import Entry
+from monitor.labels.review import Review
+from monitor.labels.shelf import PERIOD_DOCUMENTS, Period
 from monitor.records import Record
 from monitor.service import Summary
 from monitor.window import OpenWindow
@@ -102,6 +104,36 @@ class Reader:
             (first_window, limit),
         )
         return ((Record(*row[:-1]), row[-1]) for row in rows)
+
+    def unlabelled(self, last_window: int, limit: int) -> list[tuple[int, int, Record]]:
+        """The latest such documents, newest first, each with its row and window."""
+        rows = self.database.execute(
+            "SELECT n, window, text, id FROM documents WHERE window <= ? AND label IS NULL"
+            " ORDER BY n DESC LIMIT ?",
+            (last_window, limit),
+        )
+        return [(row, window, Record(text, id)) for row, window, text, id in rows]
+
+    def archived(self, period: Period) -> Iterator[Record]:
+        """A dated domain. Predictions are given only where they are the user's own model's."""
+        columns = "n, text, label, prediction, confidence, model_version, pick"
+        within = "WHERE window BETWEEN :first AND :last AND label IS NOT NULL"
+        rows = self.database.execute(
+            f"SELECT * FROM (SELECT {columns} FROM spared {within} UNION ALL SELECT {columns} FROM documents"
+            f" {within}) ORDER BY pick IS NULL, n LIMIT {PERIOD_DOCUMENTS}",
+            {"first": period.first, "last": period.last},
+        )
+        for _, text, label, prediction, confidence, model_version, pick in rows:
+            record = Record(text, label=label, chosen=pick == "chosen")
+            if model_version is None:
+                record.prediction, record.confidence = prediction, confidence
+            yield record
+
+    def reviews(self, last_window: int, limit: int = -1) -> list[Review]:
+        """The latest of those with labels or scores, oldest first."""
+        query = "SELECT body FROM reviews WHERE marked AND window <= ? ORDER BY window DESC LIMIT ?"
+        rows = self.database.execute(query, (last_window, limit)).fetchall()
+        return [msgspec.json.decode(body, type=Review) for (body,) in reversed(rows)]
 
     def dead_letters(self, limit: int = -1) -> list[dict[str, Any]]:
         """The latest ones, oldest first."""

@@ -5,10 +5,16 @@ from pathlib import Path
 
 from adapters.config.schema import Config, Retention
 from adapters.store.writer import Store
+from monitor.labels.shelf import PERIOD_DOCUMENTS
 
 SPARED_DOCUMENTS = 5000  # the newest are what jobs learn from, so only age removes them
 KEPT_JOBS = 1000
+WAITING_LABELS = 1_000_000
 _DELETED_AT_ONCE = 2000
+_SPARE = """
+    INSERT INTO spared SELECT n, window, model_version, id, label, prediction, confidence, score, text, pick
+    FROM documents WHERE n <= ? AND
+"""
 # An event's quotations go when its documents do.
 _FORGET_EXAMPLES = """
     UPDATE events
@@ -31,15 +37,20 @@ def trim_tables(store: Store, limits: Retention, now: float) -> None:
     _execute(store, "DELETE FROM events WHERE time < ?", now - limits.events)
     _execute(store, "DELETE FROM dead_letters WHERE time < ?", now - limits.documents)
 
-    oldest = f"SELECT n FROM documents ORDER BY n LIMIT {_DELETED_AT_ONCE}"
-    while _execute(
-        store, f"DELETE FROM documents WHERE n IN ({oldest}) AND kept_at < ?", now - limits.documents
-    ):
+    _execute(store, "DELETE FROM reviews WHERE window <= ?", store.memory.seq - limits.max_events)
+    _give_up_on_labels(store, now - limits.documents)
+
+    while _expire(store, "kept_at < ?", now - limits.documents):
         pass
-    unspared = f"n <= (SELECT max(n) FROM documents) - {SPARED_DOCUMENTS}"
     while _bytes_in_use(store) > limits.max_size:
-        if not _execute(store, f"DELETE FROM documents WHERE n IN ({oldest}) AND {unspared}"):
+        if not _expire(store, "n <= (SELECT max(n) FROM documents) - ?", SPARED_DOCUMENTS):
             break
+    edges = [
+        0,
+        *(end for period in store.memory.lessons.shelf.periods for end in (period.first, period.last)),
+    ]
+    for after, before in zip(edges[::2], [*edges[1::2], store.memory.seq + 1], strict=True):
+        _execute(store, "DELETE FROM spared WHERE window > ? AND window < ? AND pick IS NULL", after, before)
     _execute(store, _FORGET_EXAMPLES, store.scalar("SELECT kept_at FROM documents ORDER BY n LIMIT 1") or now)
 
 
@@ -67,6 +78,43 @@ def trim_folders(store: Store, config: Config) -> None:
     for file in (config.state_dir / "archive").glob("*.jsonl"):
         if file.relative_to(config.state_dir) not in archived:
             file.unlink()
+
+
+def _expire(store: Store, condition: str, value: float) -> bool:
+    """Delete some of the oldest documents, first sparing those that are exported or archived."""
+    oldest = f"SELECT n, kept_at FROM documents ORDER BY n LIMIT {_DELETED_AT_ONCE}"
+    if (last := store.scalar(f"SELECT max(n) FROM ({oldest}) WHERE {condition}", value)) is None:
+        return False
+    store.database.execute("BEGIN IMMEDIATE")
+    with store.database:
+        _execute(store, f"{_SPARE} pick IS NOT NULL", last)
+        first, latest = store.database.execute(
+            "SELECT min(window), max(window) FROM documents WHERE n <= ?", (last,)
+        ).fetchone()
+        for period in store.memory.lessons.shelf.periods:
+            if period.first <= latest and first <= period.last:
+                within = f"window BETWEEN {period.first} AND {period.last}"
+                room = max(PERIOD_DOCUMENTS - store.scalar(f"SELECT count(*) FROM spared WHERE {within}"), 0)
+                _execute(
+                    store, f"{_SPARE} pick IS NULL AND label IS NOT NULL AND {within} LIMIT ?", last, room
+                )
+        _execute(store, "DELETE FROM documents WHERE n <= ?", last)
+    return True
+
+
+def _give_up_on_labels(store: Store, before: float) -> None:
+    """Those that have waited too long for their documents, or behind too many others."""
+    store.commit()  # if this is a second try, so that nothing is counted twice
+    if not (waiting := store.tally.labels_waiting):
+        return
+    surplus = max(waiting - WAITING_LABELS, 0)
+    oldest = f"SELECT n, time FROM early_labels ORDER BY n LIMIT {surplus + _DELETED_AT_ONCE}"
+    rows = store.database.execute(oldest).fetchall()
+    if count := max(surplus, sum(time < before for _, time in rows)):
+        store.change("DELETE FROM early_labels WHERE n <= ?", rows[count - 1][0])
+        store.tally.labels_waiting -= count
+        store.tally.count_labels({"unmatched": count})
+        store.commit()
 
 
 def _execute(store: Store, statement: str, *parameters: object) -> int:

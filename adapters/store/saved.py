@@ -1,11 +1,16 @@
 """The values that the state keeps as JSON. Their field names are part of its format."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
 from monitor.events import Event, without_quotes
 
-JobKind = Literal["fit", "retrain", "refit"]
+JobKind = Literal["fit", "retrain", "refit", "recalibrate"]
+LabelOutcome = Literal[
+    "on_record", "joined", "duplicate", "corrected", "unmatched", "ambiguous", "blank", "rejected"
+]
+CALIBRATION_FORMAT = 2
 
 
 @dataclass(frozen=True)
@@ -26,9 +31,15 @@ class Lineup:
     archive: dict[str, str]  # each domain's file under the state folder
     limitation: str | None = None  # why there is no calibration
     excluded: tuple[str, ...] = ()  # domains whose labels contradict the reference
+    scorer: Bundle | None = None
+    calibration_format: int = 1  # an earlier one is made anew from the model and the archive
+
+    @property
+    def outdated(self) -> bool:
+        return self.calibration is not None and self.calibration_format < CALIBRATION_FORMAT
 
     def bundles(self) -> list[Bundle]:
-        return [bundle for bundle in (self.reference, self.model, self.calibration) if bundle]
+        return [bundle for bundle in (self.reference, self.model, self.calibration, self.scorer) if bundle]
 
 
 @dataclass(frozen=True)
@@ -59,6 +70,11 @@ class Tally:
     trailing_empty: int = 0  # records with no text since the last document
     last_record_at: float | None = None
     latest: dict[str, Event] = field(default_factory=dict)  # by type
+    labels: dict[LabelOutcome, int] = field(default_factory=dict)  # `unmatched` once they are given up
+    labels_waiting: int = 0  # for their documents
+
+    def count_labels(self, outcomes: Mapping[LabelOutcome, int]) -> None:
+        self.labels.update({key: self.labels.get(key, 0) + count for key, count in outcomes.items() if count})
 
     def count(self, event: Event) -> None:
         self.latest[event["type"]] = without_quotes(event)

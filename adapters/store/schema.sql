@@ -1,4 +1,4 @@
--- Format 2. Times are seconds since the epoch.
+-- Format 3. Times are seconds since the epoch.
 
 -- One JSON value a key: see adapters/store/saved.py.
 CREATE TABLE state (key TEXT PRIMARY KEY, value BLOB NOT NULL) WITHOUT ROWID;
@@ -49,9 +49,41 @@ CREATE TABLE documents (
     segment TEXT,
     text TEXT NOT NULL,
     embedding BLOB, -- float32, where the distances use the records' own
-    after_empty INTEGER NOT NULL DEFAULT 0 -- the records with no text that came just before it
+    after_empty INTEGER NOT NULL DEFAULT 0, -- the records with no text that came just before it
+    pick TEXT -- how an export came to hold it
 );
 CREATE INDEX documents_by_window ON documents (window, kept_at);
+CREATE INDEX documents_labelled ON documents (window) WHERE label IS NOT NULL;
+-- The first late label adds documents_by_id.
+
+-- Rows of `documents` that outlive retention: the exported, and those of the archive's dated domains.
+CREATE TABLE spared (
+    n INTEGER PRIMARY KEY,
+    window INTEGER NOT NULL,
+    model_version INTEGER,
+    id TEXT,
+    label TEXT,
+    prediction TEXT,
+    confidence REAL,
+    score REAL,
+    text TEXT NOT NULL,
+    pick TEXT
+);
+CREATE INDEX spared_by_window ON spared (window);
+CREATE INDEX spared_by_id ON spared (id);
+
+-- Each window's Review (monitor/labels/review.py) as JSON, and whether it has any label or score.
+CREATE TABLE reviews (window INTEGER PRIMARY KEY, marked INTEGER NOT NULL, body BLOB NOT NULL);
+CREATE INDEX reviews_marked ON reviews (window) WHERE marked;
+
+-- Labels that have found no document yet.
+CREATE TABLE early_labels (
+    n INTEGER PRIMARY KEY,
+    time REAL NOT NULL,
+    id TEXT NOT NULL UNIQUE,
+    label TEXT,
+    score REAL
+);
 
 CREATE TABLE dead_letters (
     n INTEGER PRIMARY KEY,

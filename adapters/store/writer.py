@@ -6,7 +6,7 @@ import time
 import uuid
 import zlib
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from itertools import compress
 from operator import attrgetter
@@ -69,6 +69,10 @@ class Store(Reader):
             self.set("rescore", False)
             self.commit()
 
+    @property
+    def uncommitted(self) -> bool:
+        return bool(self._changes)
+
     def commit(self) -> None:
         if not self._changes:
             return
@@ -94,6 +98,7 @@ class Store(Reader):
         """Count a batch, keep its rejections, and move the source's positions past it."""
         self.tally.documents += len(batch.records)
         self.tally.lost += batch.lost
+        self.tally.count_labels({"on_record": sum(record.label is not None for record in batch.records)})
         if batch.records:
             self.tally.last_record_at = now
             batch.records[0].after_empty += self.tally.trailing_empty
@@ -101,6 +106,10 @@ class Store(Reader):
         self.tally.trailing_empty += batch.trailing_empty
         for bad in batch.rejected:
             increment(self.tally.rejected, bad.reason)
+        self.advance(source, batch, now)
+
+    def advance(self, source: str, batch: Batch, now: float) -> None:
+        for bad in batch.rejected:
             row = (now, bad.reason, bad.position, bad.detail, bad.raw)
             self.change("INSERT INTO dead_letters VALUES (NULL, ?, ?, ?, ?, ?)", *row)
         for key, position in batch.positions.items():
@@ -113,7 +122,7 @@ class Store(Reader):
         """Forget how far the input was read, and what was rejected on the way."""
         self.tally.rejected.clear()
         self.tally.trailing_empty = 0
-        self.change("DELETE FROM positions")
+        self.change("DELETE FROM positions WHERE source NOT LIKE 'labels %'")
         self.change("DELETE FROM dead_letters")
 
     def save_window(self, window: OpenWindow, only_added: Sequence[Record] | None = None) -> None:
@@ -140,6 +149,7 @@ class Store(Reader):
             for record, model_version in self.documents(seq)
         ]
         self.change("DELETE FROM documents WHERE window = ?", seq)
+        self.change("DELETE FROM reviews WHERE window = ?", seq)
         self.save_window(OpenWindow(header.size, header.opened_at, waiting=scored + self.waiting_records()))
 
     def save_pooled(self, entry: Entry, first_window: int, reference_version: int) -> None:
@@ -156,8 +166,8 @@ class Store(Reader):
         predictions: Predictions,
         model_version: int | None,
         probability: float,
-    ) -> None:
-        """Keep the open window's documents, or a sample of them chosen by id."""
+    ) -> list[bool]:
+        """Keep the open window's documents, or a sample of them chosen by id. Says which are kept."""
         count = len(records)
         columns: dict[str, list[Any]] = {
             "window": [self.memory.seq + 1] * count,
@@ -170,11 +180,10 @@ class Store(Reader):
         }
         # sqlite3 is slow to bind None, so leave out the columns that hold nothing else.
         columns = {name: values for name, values in columns.items() if values.count(None) < count}
-        rows: Iterable[tuple[Any, ...]] = zip(*columns.values(), strict=True)
-        if probability < 1:
-            rows = compress(rows, (zlib.crc32(str(r.id).encode()) < probability * 2**32 for r in records))
+        kept = [probability == 1 or zlib.crc32(str(r.id).encode()) < probability * 2**32 for r in records]
         statement = f"INSERT INTO documents ({', '.join(columns)}) VALUES ({', '.join('?' * len(columns))})"
-        self._changes.append((statement, list(rows)))
+        self._changes.append((statement, list(compress(zip(*columns.values(), strict=True), kept))))
+        return kept
 
     def emit(self, *events: Event) -> None:
         now = time.time()

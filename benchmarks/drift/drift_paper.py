@@ -26,16 +26,20 @@ TENTHS = [tenth / 10 for tenth in range(11)]
 PLOTTED = ("accuracy", "surprise", "kl")
 
 
+def paper_model():
+    return make_pipeline(
+        CountVectorizer(min_df=3, stop_words="english"),
+        LatentDirichletAllocation(50, random_state=0),
+        SVC(class_weight="balanced"),
+    )
+
+
 class Watched:
     """The paper's classifier of class A against the rest, and a reference, fitted on the same records."""
 
     def __init__(self, records, class_a):
         self._class_a = class_a
-        self._model = make_pipeline(
-            CountVectorizer(min_df=3, stop_words="english"),
-            LatentDirichletAllocation(50, random_state=0),
-            SVC(class_weight="balanced"),
-        ).fit(*self._texts_and_classes(records))
+        self._model = paper_model().fit(*self._texts_and_classes(records))
         self._reference = fit_reference(Selection.of([Record(record.text) for record in records]), table())
 
     def measure(self, records):
@@ -75,13 +79,13 @@ def word_replacement(bench):
         for source, donors in (("class B", class_b), (other, sets[other])):
             curve = curves[f"{name}, words from {source}"] = {}
             for alpha in TENTHS:
-                curve[alpha] = watched.measure(_with_words_from(donors, test, alpha))
+                curve[alpha] = watched.measure(with_words_from(donors, test, alpha))
                 yield {"set": name, "words from": source, "α": alpha} | curve[alpha]
     yield from _correlations(curves)
     _plot(bench, "word_replacement", "α", curves)
 
 
-def _with_words_from(donors, records, alpha):
+def with_words_from(donors, records, alpha):
     """Each record has one donor, the same at every α."""
     rng = random.Random(0)
 

@@ -70,8 +70,32 @@ def rates(reference, stream, size):
     }
 
 
+def cbpe(cases):
+    """NannyML's accuracy for each window of each case, given as the chance of the second of two classes."""
+    import nannyml
+
+    def frame(chances, **more):
+        return pd.DataFrame({"chance": chances, "answer": (np.array(chances) > 0.5).astype(int), **more})
+
+    def estimates(chances, truth, windows):
+        estimator = nannyml.CBPE(
+            y_pred_proba="chance",
+            y_pred="answer",
+            y_true="truth",
+            metrics=["accuracy"],
+            problem_type="classification_binary",
+            chunk_number=1,
+        ).fit(frame(chances, truth=truth))
+        results = (estimator.estimate(frame(window)).filter(period="analysis") for window in windows)
+        return [float(result.to_df()["accuracy", "value"].iloc[0]) for result in results]
+
+    return [estimates(**case) for case in cases]
+
+
+TASKS = {task.__name__: task for task in (scores, rates, cbpe)}
+
 if __name__ == "__main__":
     torch.set_num_threads(1)
     torch.manual_seed(0)
-    task, given, result = {"scores": scores, "rates": rates}[sys.argv[1]], *map(Path, sys.argv[2:])
+    task, given, result = TASKS[sys.argv[1]], *map(Path, sys.argv[2:])
     result.write_text(json.dumps(task(**json.loads(given.read_text()))))

@@ -8,6 +8,9 @@ from monitor.harm.calibration import Harm
 Action = Literal["keep", "retrain", "label"]
 
 SIMILAR_TRAFFIC = 0.25  # the share of documents that may change domain while traffic counts as the same
+LOOK_BACK = 1.0
+BACKTESTS_WORTH = 0.06  # the promised gain that jobs must have tested before they weigh as much
+JOB_MEMORY = 0.8
 
 
 @dataclass(frozen=True)
@@ -16,6 +19,11 @@ class Costs:
     error_cost: float
     horizon: int
 
+    @property
+    def break_even(self) -> float:
+        """The errors that a retrain costs as much as."""
+        return self.retrain_cost / self.error_cost
+
 
 @dataclass(frozen=True)
 class Decision:
@@ -23,6 +31,7 @@ class Decision:
     utility_keep: float
     utility_retrain: float
     reason: str
+    gain: float
 
 
 @dataclass
@@ -33,10 +42,26 @@ class Attempt:
     domain_shares: dict[str, float] = field(default_factory=dict)
 
     def resembles(self, harm: Harm) -> bool:
-        moved = sum(
-            max(share - self.domain_shares.get(name, 0), 0) for name, share in harm.domain_shares.items()
-        )
+        shares = harm.forecast.domains.items()
+        moved = sum(max(share - self.domain_shares.get(name, 0), 0) for name, share in shares)
         return moved < SIMILAR_TRAFFIC and harm.gain < 2 * self.gain + 0.02
+
+
+@dataclass
+class TrackRecord:
+    """The gain that backtests promised for past jobs, and what the gate found. Recent jobs count most."""
+
+    promised: float = 0.0
+    delivered: float = 0.0
+
+    def add(self, promised: float, delivered: float) -> None:
+        self.promised = JOB_MEMORY * self.promised + promised
+        self.delivered = JOB_MEMORY * self.delivered + min(max(delivered, 0.0), 1.5 * promised)
+
+    @property
+    def share(self) -> float:
+        """Of a promised gain, how much to expect."""
+        return (BACKTESTS_WORTH + self.delivered) / (BACKTESTS_WORTH + self.promised)
 
 
 @dataclass
@@ -47,20 +72,21 @@ class Ledger:
     unrecoverable: float = 0.0
     wants_labels: bool = False
     futile: Attempt | None = None  # the last job, if the gate rejected it
+    gain: float = 0.0  # in the last window
 
-    def decide(self, harm: Harm, documents: int, costs: Costs) -> Decision:
+    def decide(
+        self, harm: Harm, documents: int, costs: Costs, delivery: float = 1.0, *, labels_flow: bool = False
+    ) -> Decision:
         """Retrain when that would pay over the horizon, and would also have paid by now."""
-        tried = self.futile is not None and self.futile.resembles(harm)
-        gain = min(harm.gain, 0.0) if tried else harm.gain
-        beyond_repair = harm.credible_loss - max(gain, 0.0)
-        break_even = costs.retrain_cost / costs.error_cost
+        gain = self.gain = self._gain(harm, delivery)
+        beyond_repair, break_even = harm.credible_loss - max(gain, 0.0), costs.break_even
         self.recoverable = max(self.recoverable + gain * documents, 0.0)
         # Capped, or a loss long past would make one noisy window ask for labels.
-        self.unrecoverable = min(max(self.unrecoverable + beyond_repair * documents, 0.0), 2 * break_even + 1)
+        self.unrecoverable = min(max(self.unrecoverable + beyond_repair * documents, 0.0), 3 * break_even + 1)
         # Once labels are wanted, a window that is only a little better does not withdraw the request.
         pressing = beyond_repair > max(gain, break_even / costs.horizon)
         lingering = self.wants_labels and harm.baseline - harm.accuracy.estimate > 2 * max(gain, 0.005)
-        self.wants_labels = self.unrecoverable > break_even and (pressing or lingering)
+        self.wants_labels = not labels_flow and self.unrecoverable > break_even and (pressing or lingering)
 
         saving = costs.error_cost * gain * costs.horizon
         missed = costs.error_cost * self.recoverable
@@ -70,21 +96,45 @@ class Ledger:
             f"worth {_money(saving)} over the next {costs.horizon:,} documents"
         )
         action: Action = "keep"
-        if saving > costs.retrain_cost and missed > costs.retrain_cost:
+        if saving > costs.retrain_cost and missed > LOOK_BACK * costs.retrain_cost:
             action = "retrain"
             why = f"{outlook}. Waiting has already cost {_money(missed)}, and a retrain costs {cost}."
         elif self.wants_labels:
             action = "label"
-            why = f"{_no_help(tried, gain)} Label some recent documents and add them to the archive."
+            why = f"{self._no_help(harm)} `driftwarden labels export` picks the documents to label."
         elif saving > costs.retrain_cost:
             why = f"{outlook}, but waiting has cost only {_money(missed)} so far, and a retrain costs {cost}."
         elif gain >= 0.005:
             why = f"{outlook}, which is less than its cost of {cost}."
         else:
-            why = _no_help(tried, gain)
+            why = self._no_help(harm)
         utility_keep = -costs.error_cost * (1 - harm.accuracy.estimate) * costs.horizon
         utility_retrain = utility_keep + saving - costs.retrain_cost
-        return Decision(action, utility_keep, utility_retrain, f"{_standing(harm)} {why}")
+        return Decision(action, utility_keep, utility_retrain, f"{_standing(harm)} {why}", gain)
+
+    def revise(self, harm: Harm, documents: int, delivery: float = 1.0) -> None:
+        """New labels have changed the gain. So many documents were judged without them."""
+        if (more := self._gain(harm, delivery) - max(self.gain, 0.0)) > 0:
+            loss = harm.credible_loss - max(self.gain, 0.0)
+            repairable = self.unrecoverable * min(more / max(loss, 1e-9), 1.0)
+            self.unrecoverable -= repairable
+            self.recoverable += max(repairable, more * documents / 2)  # as if the gain had grown evenly
+
+    def _gain(self, harm: Harm, delivery: float) -> float:
+        return (
+            min(harm.gain, 0.0)
+            if self._tried(harm)
+            else min(harm.gain * delivery, 1 - harm.accuracy.estimate)
+        )
+
+    def _tried(self, harm: Harm) -> bool:
+        return self.futile is not None and self.futile.resembles(harm)
+
+    def _no_help(self, harm: Harm) -> str:
+        if self._tried(harm):
+            return "The last retrain did not help on traffic like this."
+        added = f"only {self.gain * 100:.1f} points" if self.gain >= 0.005 else "nothing"
+        return f"Retraining on the labels at hand would add {added}."
 
 
 def _standing(harm: Harm) -> str:
@@ -92,13 +142,6 @@ def _standing(harm: Harm) -> str:
     if harm.credible_loss <= 0:
         return f"Accuracy is about {estimate:.0%}, with no clear loss from {harm.baseline:.0%}."
     return f"Accuracy is about {estimate:.0%}, down from {harm.baseline:.0%}."
-
-
-def _no_help(tried: bool, gain: float) -> str:
-    if tried:
-        return "The last retrain did not help on traffic like this."
-    added = f"only {gain * 100:.1f} points" if gain >= 0.005 else "nothing"
-    return f"Retraining on the archive would add {added}."
 
 
 def _money(amount: float) -> str:

@@ -54,6 +54,11 @@ class Surprise:
         cost, log_length, active = self._cost_per_word(words)
         return (cost - np.interp(log_length, self.log_lengths, self.usual_cost)) / self.deviation, active
 
+    def rise(self, words: Words) -> float:
+        """How much more their words cost than the held-out documents' did, as a share of that."""
+        cost, log_length, _ = self._cost_per_word(words)
+        return float(cost.mean() / np.interp(log_length, self.log_lengths, self.usual_cost).mean() - 1)
+
     def _cost_per_word(self, words: Words) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         known = known_presence(words, self.vocabulary)
         active = self.topics.active(known)

@@ -1,192 +1,187 @@
-"""Calibrating a model's accuracy estimate by trying it on the archive, where the truth is known."""
+"""Trying a model on shifts whose cost is known: the archive's, and made-up ones where it is thin."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 from scipy import optimize
 
-from monitor.archive import REFERENCE, Archive
-from monitor.classifier import Classifier, Predictions
-from monitor.harm.calibration import Calibration, ConfidenceMap
-from monitor.harm.judge import Judge
-from monitor.harm.signals import Signals, class_indices, dissent
-from monitor.training.linear import fit_classifier, fit_weights
+from monitor.classifier import Classifier
+from monitor.harm.curve import Curve, SurpriseMap, fit_surprise
+from monitor.harm.exam import Exam, Trial
+from monitor.harm.formula import Backtest
+from monitor.harm.judge import Opinion
+from monitor.harm.shifts import ALPHAS, mixed, with_words_from
+from monitor.harm.signals import Answers, Yardstick
+from monitor.text.features import Terms
+from monitor.text.words import Words, split_words
+from monitor.training.linear import fit_classifier
 
-FOLDS = 4
-MIN_BACKTEST_DOCUMENTS = 20
-
-# Accuracy per unit of each of Signals.means(), before a user's own backtests adjust it. Fitted on the
-# training files of FDU-MTL (without camera_photo), commit subjects and Chinese reviews.
-_OWN_MODEL_WEIGHTS = np.array([0.55, 0.85, 0.75, 0.3])
-# An outside model may be far better than the judge, so its own confidence counts for more.
-_RECORDED_WEIGHTS = np.array([1.3, 0.0, 0.0, 0.5])
-_NO_CONFIDENCE_WEIGHTS = np.array([0.0, 1.4, 1.3, 0.0])
-_WEIGHT_UNCERTAINTY = 0.1
-_ERROR_FLOOR = 0.02
-_ERROR_SLOPE = 0.25
-_UNTESTED_ERROR_SLOPE = 0.45
+MIN_DOCUMENTS = 20
+ENOUGH_DOMAINS = 3  # with fewer to backtest on, the archive is thin
+YARDSTICK_DOCUMENTS = 3000
+SHIFTED_DOCUMENTS = 1000
 
 
-@dataclass(frozen=True, eq=False)
-class Trial:
-    """The watched model's answer for every row of the archive."""
+class Backtests:
+    def __init__(self, exam: Exam, trial: Trial, surprise: SurpriseMap | None = None) -> None:
+        """`surprise` spares fitting the same topics again."""
+        self.exam, self.trial, self._archive, self._earlier = exam, trial, exam.archive, surprise
+        self._rng = np.random.default_rng(0)
+        self.home = self._sample(trial.studied & trial.fair & self._archive.typical, YARDSTICK_DOCUMENTS)
+        stated = trial.predictions.confidence
+        self.has_confidence = bool(np.isfinite(stated[self.home]).any())
+        self.confidence = Curve(np.array([0.0, 1.0]), np.array([0.0, 1.0]))
+        if not self.has_confidence:  # with no baseline, any elsewhere says nothing
+            self.confidence = Curve(np.zeros(1), np.full(1, np.nan))
+        elif trial.model is None:
+            self.confidence = _confidence_curve(stated[self.home], trial.right[self.home])
+        self.answers = Answers(trial.predicted, self.confidence(stated), exam.familiar)
+        self.yardstick = Yardstick.of(self.answers, self._archive.label, self.home)
 
-    predictions: Predictions
-    fair: np.ndarray  # the rows whose answer was given without having learned from them
-    studied: np.ndarray  # the rows of the domains that the model was trained on
-    recorded: bool = False
+    def rows(self, name: str) -> np.ndarray:
+        """Those that test the model on a domain, or none if they are too few."""
+        rows = np.flatnonzero(self.trial.tests(name))
+        return rows if len(rows) >= MIN_DOCUMENTS else rows[:0]
 
-    @classmethod
-    def of(cls, model: Classifier, archive: Archive, trained_on: list[str]) -> "Trial":
-        """Only the held-out split is surely fair: rows that it learned from may since have changed domain."""
-        return cls(model.predict(archive.terms), archive.held_out, archive.rows_of(*trained_on))
-
-    @classmethod
-    def cross_validated(cls, first: Classifier, archive: Archive) -> "Trial":
-        """For the first model, whose twins are cheap: every reference document then counts."""
-        reference = archive.rows_of(REFERENCE)
-        probabilities = _out_of_fold(first, archive, reference)
-        labels: list[str | None] = [archive.classes[index] for index in probabilities.argmax(axis=1)]
-        return cls(Predictions(labels, probabilities.max(axis=1)), np.ones_like(reference), reference)
-
-    @classmethod
-    def from_records(cls, archive: Archive) -> "Trial":
-        fair = np.array([record.prediction is not None for record in archive.records])
-        return cls(Predictions.recorded(archive.records), fair, archive.rows_of(REFERENCE), recorded=True)
-
-
-def fit_judge(archive: Archive) -> Judge:
-    classifier = fit_classifier(archive, archive.rows_of(*archive.names))
-    vectors = classifier.features.vectors(archive.terms)
-    router = fit_weights(vectors, archive.domain, len(archive.names), ~archive.held_out, archive.held_out)
-    return Judge(classifier, archive.names, *router)
-
-
-def calibrate(archive: Archive, judge: Judge, trial: Trial) -> Calibration:
-    right = archive.is_right(trial.predictions.labels)
-    predicted = class_indices(trial.predictions, archive.classes)
-    judged = _out_of_fold(judge.classifier, archive, archive.rows_of(*archive.names))
-    anchor = trial.fair & archive.rows_of(REFERENCE)
-    baseline = float(right[anchor].mean())
-
-    has_confidence = bool(np.isfinite(trial.predictions.confidence[anchor]).any())
-    confidence_map = ConfidenceMap(np.array([0.0, 1.0]), np.array([0.0, 1.0]))
-    prior = _OWN_MODEL_WEIGHTS
-    if trial.recorded and has_confidence:
-        confidence_map = _fit_confidence_map(trial.predictions.confidence[anchor], right[anchor])
-        prior = _RECORDED_WEIGHTS
-    elif trial.recorded:
-        prior = _NO_CONFIDENCE_WEIGHTS
-    confidence = confidence_map(trial.predictions.confidence)
-    if not has_confidence:
-        confidence[:] = np.nan  # with no baseline, any in the archive says nothing
-
-    def signals(rows: np.ndarray, opinion: np.ndarray) -> np.ndarray:
-        return Signals.of(predicted[rows], confidence[rows], opinion[rows]).means()
-
-    baseline_signals = signals(anchor, judged)
-    backtests = [
-        (signals(rows, opinion) - baseline_signals, right[rows].mean() - baseline, rows.sum())
-        for rows, opinion in _backtest_domains(archive, trial, judged)
-        if np.isfinite(confidence[rows]).any() == has_confidence
-    ]
-    weights, error_floor = _adjust_weights(prior, backtests)
-    gain_slope, gain_offset = _fit_gain(archive, trial.fair, right, judged, dissent(predicted, judged))
-    return Calibration(
-        judge=judge,
-        confidence=confidence_map,
-        baseline=baseline,
-        baseline_documents=len(np.unique(archive.lots[anchor])),
-        baseline_signals=baseline_signals,
-        signal_weights=weights,
-        weights_without_confidence=_NO_CONFIDENCE_WEIGHTS if has_confidence else weights,
-        error_floor=error_floor,
-        error_slope=_ERROR_SLOPE if backtests else _UNTESTED_ERROR_SLOPE,
-        gain_slope=gain_slope,
-        gain_offset=gain_offset,
-        basis=_basis(trial.recorded, has_confidence, len(backtests)),
-    )
-
-
-def _out_of_fold(model: Classifier, archive: Archive, rows: np.ndarray) -> np.ndarray:
-    """The model's probabilities, with those of its training rows replaced by a twin's that skipped them."""
-    probabilities = model.probabilities(archive.terms)
-    for fold in range(FOLDS):
-        skipped = rows & ~archive.held_out & (archive.folds(FOLDS) == fold)
-        twin = fit_classifier(archive, rows & ~skipped)
-        probabilities[skipped] = twin.probabilities(archive.terms)[skipped]
-    return probabilities
-
-
-def _backtest_domains(
-    archive: Archive, trial: Trial, judged: np.ndarray
-) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    """Each other domain's fair rows, as seen by a judge that knows no more of it than the model."""
-    others = [name for name in archive.names if name != REFERENCE]
-    for group in range(FOLDS):
-        names = [
-            name
-            for name in others[group::FOLDS]
-            if (archive.rows_of(name) & trial.fair).sum() >= MIN_BACKTEST_DOCUMENTS
+    @cached_property
+    def real(self) -> list[Backtest]:
+        """Each domain, as seen by a judge that never learned from it."""
+        archive, trial, blind = self._archive, self.trial, self.exam.blind
+        if len(archive.names) < 2:
+            return []
+        tests = [
+            self._test(self.yardstick, replace(self.answers, opinion=blind), rows) for rows in self._away
         ]
-        opinion = judged.copy()
-        if (unknown := archive.rows_of(*names) & ~trial.studied).any():
-            opinion[unknown] = fit_classifier(archive, ~unknown).probabilities(archive.terms)[unknown]
-        yield from ((archive.rows_of(name) & trial.fair, opinion) for name in names)
+        # A model cannot be tried on a new domain if it learned from them all, so the judge stands in for it.
+        studied = [rows for name in archive.names if trial.studied[(rows := archive.rows_of(name))].all()]
+        if len(studied) > 1:
+            twin = Yardstick.of(_own_answers(self.exam.familiar), archive.label, self.home)
+            studied = [np.flatnonzero(rows & archive.typical) for rows in studied]
+            tests += [self._test(twin, _own_answers(blind), r) for r in studied if len(r) >= MIN_DOCUMENTS]
+        return tests
+
+    @cached_property
+    def made_up(self) -> list[Backtest]:
+        if len(self.real) >= ENOUGH_DOMAINS:
+            return []
+        judged = replace(self.exam.familiar, classes=self.exam.familiar.classes.copy())
+        for rows in self._away:
+            judged.classes[rows] = self.exam.blind.classes[rows]
+        answers = replace(self.answers, opinion=judged)
+        tests = [
+            self._test(self.yardstick, answers, mixed(self.home, rows, self._rng)) for rows in self._away
+        ]
+        if self.trial.model and len(self._unseen) >= MIN_DOCUMENTS:
+            tests += self._word_replacement(self.trial.model)
+        return [replace(test, made_up=True) for test in tests]
+
+    @cached_property
+    def surprise(self) -> SurpriseMap | None:
+        """For the user's own model. A built-in one stands in where it has no recorded answers."""
+        archive, trial = self._archive, self.trial
+        if trial.model or len(self._unseen) < MIN_DOCUMENTS // 2:
+            return None
+        anchor = archive.rows_of(archive.anchor)
+        texts = [archive.records[row].text for row in np.flatnonzero(anchor)]
+        surprise = self._earlier.surprise if self._earlier else fit_surprise(texts, archive.held_out[anchor])
+        stand_in, chance = fit_classifier(archive.only(anchor), anchor[anchor]), 1 / len(archive.classes)
+
+        def accuracy(words: Words, rows: np.ndarray) -> float:
+            return float(
+                np.mean(stand_in.probabilities(Terms.of(words)).argmax(axis=1) == archive.label[rows])
+            )
+
+        usual = accuracy(self._words(self._unseen), self._unseen)
+        scale = min(max(self.yardstick.accuracy - chance, 0) / max(usual - chance, 0.05), 2)
+        points = [(0.0, 0.0)]
+        for words in self._replaced():
+            points.append((surprise.scores(words).mean(), scale * (accuracy(words, self._unseen) - usual)))
+        for name in archive.names:
+            if name != archive.anchor:
+                recorded = self.rows(name)
+                rows = self._sample(archive.rows_of(name), SHIFTED_DOCUMENTS // 3)
+                level, fall = (
+                    surprise.scores(words := self._words(rows)).mean(),
+                    accuracy(words, rows) - usual,
+                )
+                fall = (
+                    trial.right[recorded].mean() - self.yardstick.accuracy if len(recorded) else scale * fall
+                )
+                points += [(level, fall), (level / 2, fall / 2)]  # mixed with the anchor, both are halved
+        levels, changes = np.array(sorted(point for point in points if point[0] > 0)).reshape(-1, 2).T
+        falling = optimize.isotonic_regression(changes, increasing=False).x if len(changes) else changes
+        return SurpriseMap(surprise, Curve(np.append(0, levels), np.append(0, np.minimum(falling, 0))))
+
+    def surprises(self, rows: np.ndarray) -> np.ndarray:
+        """Zero where they are not needed, or where the topics have seen the documents."""
+        if self.has_confidence or not self.surprise or self.trial.studied[rows].all():
+            return np.zeros(len(rows))
+        return np.where(self.trial.studied[rows], 0, self.surprise.surprise.scores(self._words(rows)))
+
+    @cached_property
+    def _away(self) -> list[np.ndarray]:
+        """The rows of each domain that is new to the model."""
+        domains = (self.rows(name) for name in self._archive.names)
+        return [
+            rows
+            for rows in domains
+            if not self.trial.studied[rows].all()
+            and np.isfinite(self.answers.confidence[rows]).any() == self.has_confidence
+        ]
+
+    @cached_property
+    def _unseen(self) -> np.ndarray:
+        """Rows of the anchor that neither the model nor the judge has seen."""
+        return self._sample(
+            self._archive.rows_of(self._archive.anchor) & self._archive.held_out, SHIFTED_DOCUMENTS
+        )
+
+    def _test(self, yardstick: Yardstick, answers: Answers, rows: np.ndarray) -> Backtest:
+        reading = yardstick.read(
+            answers[rows], self.surprise.at(self.surprises(rows)) if self.surprise else 0.0
+        )
+        return Backtest(
+            reading, float(np.mean(answers.predicted[rows] == self._archive.label[rows])), len(rows)
+        )
+
+    def _word_replacement(self, model: Classifier) -> Iterator[Backtest]:
+        """Measured against the same documents unchanged, so that their own luck cancels."""
+        labels = self._archive.label[self._unseen]
+
+        def answers(words: Words) -> Answers:
+            given = model.predict(terms := Terms.of(words))
+            return Answers(
+                given.indices(self._archive.classes), given.confidence, self.exam.judge.opinion(terms)
+            )
+
+        unchanged = Yardstick.of(answers(self._words(self._unseen)), labels, np.arange(len(labels)))
+        for shifted in map(answers, self._replaced()):
+            yield Backtest(unchanged.read(shifted), float(np.mean(shifted.predicted == labels)), len(labels))
+
+    def _replaced(self) -> Iterator[Words]:
+        """The unseen documents at each α. Donors come from other domains, where there are some."""
+        elsewhere = ~self._archive.rows_of(self._archive.anchor)
+        donors = self._sample(elsewhere, SHIFTED_DOCUMENTS) if elsewhere.any() else self._unseen
+        words, theirs = self._words(self._unseen), self._words(donors)
+        return (with_words_from(theirs, words, alpha, self._rng) for alpha in ALPHAS)
+
+    def _words(self, rows: np.ndarray) -> Words:
+        return split_words([self._archive.records[row].text for row in rows])
+
+    def _sample(self, mask: np.ndarray, most: int) -> np.ndarray:
+        return np.sort(np.random.default_rng(0).permutation(np.flatnonzero(mask))[:most])
 
 
-def _adjust_weights(
-    prior: np.ndarray, backtests: list[tuple[np.ndarray, float, int]]
-) -> tuple[np.ndarray, float]:
-    """Non-negative ridge regression towards the prior, and the error that it leaves unexplained."""
-    if not backtests:
-        return prior, _ERROR_FLOOR
-    changes, truth, sizes = (np.array(column) for column in zip(*backtests, strict=True))
-    explained = 0.2 / sizes + (_ERROR_SLOPE * truth) ** 2
-    noise = np.sqrt(explained + _ERROR_FLOOR**2)
-    weights, _ = optimize.nnls(
-        np.vstack([changes / noise[:, None], np.eye(len(prior)) / _WEIGHT_UNCERTAINTY]),
-        np.concatenate([truth / noise, prior / _WEIGHT_UNCERTAINTY]),
-    )
-    unexplained = np.mean((changes @ weights - truth) ** 2 - explained)
-    return weights, float(np.sqrt(max(unexplained, _ERROR_FLOOR**2)))
+def _own_answers(opinion: Opinion) -> Answers:
+    return Answers(opinion.classes.argmax(axis=1), opinion.classes.max(axis=1), opinion)
 
 
-def _fit_gain(
-    archive: Archive, fair: np.ndarray, right: np.ndarray, judged: np.ndarray, dissents: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """For each domain, how much of the judge's dissent turned out to be real gain."""
-    gains = (judged.argmax(axis=1) == archive.label).astype(float) - right
-    anchor = fair & archive.rows_of(REFERENCE)
-    slope, offset = np.zeros((2, len(archive.names)))
-    for index, name in enumerate(archive.names):
-        rows = archive.rows_of(name)
-        if not (rows & fair).any():
-            # An outside model with no predictions here: believe only the dissent beyond the reference's.
-            slope[index], offset[index] = 1, gains[anchor].mean() - dissents[anchor].mean()
-            continue
-        rows &= fair
-        gain, error = gains[rows].mean(), gains[rows].std() / np.sqrt(rows.sum())
-        # Shrink by one standard error, or noise times a long horizon would pay for a retrain.
-        credible = np.sign(gain) * max(abs(gain) - error, 0)
-        slope[index] = np.clip(credible / max(dissents[rows].mean(), 1e-3), -1, 1.2)
-    return slope, offset
-
-
-def _fit_confidence_map(stated: np.ndarray, right: np.ndarray) -> ConfidenceMap:
+def _confidence_curve(stated: np.ndarray, right: np.ndarray) -> Curve:
     """Accuracy in each of a few bands of confidence, made to rise."""
     known = np.isfinite(stated)
     edges = np.quantile(stated[known], np.linspace(0, 1, min(2 + known.sum() // 100, 11))[1:-1])
     _, band, sizes = np.unique(np.searchsorted(edges, stated[known]), return_inverse=True, return_counts=True)
     rising = optimize.isotonic_regression(np.bincount(band, right[known]) / sizes, weights=sizes).x
-    return ConfidenceMap(np.bincount(band, stated[known]) / sizes, rising)
-
-
-def _basis(recorded: bool, has_confidence: bool, backtests: int) -> str:
-    whose = "recorded predictions" if recorded else "the built-in model's predictions"
-    evidence = "confidence and a judge" if has_confidence else "a judge"
-    tested = (
-        f"backtested on {backtests} archived domain{'s' * (backtests > 1)}" if backtests else "no backtest"
-    )
-    return f"{whose}, by {evidence}; {tested}"
+    return Curve(np.bincount(band, stated[known]) / sizes, rising)

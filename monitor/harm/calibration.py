@@ -1,55 +1,51 @@
 """From a window's signals to its accuracy, and to what a retrain would add."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, fields
 
 import numpy as np
 
 from monitor.classifier import Predictions
+from monitor.harm.correction import Z_90, Estimate, Evidence, Forecast, corrected, finding
+from monitor.harm.curve import Curve, SurpriseMap
+from monitor.harm.formula import Formula
+from monitor.harm.gain import GainMap
 from monitor.harm.judge import Judge
-from monitor.harm.signals import Signals, class_indices, dissent
+from monitor.harm.signals import Answers, Yardstick
 from monitor.text.features import Terms
+from monitor.text.words import Words
 
-Z_90 = 1.645
-BACKING_SLACK = 0.05
+LEAST_SPREAD = 0.05
+_LEAST_SHARE = 0.01  # a domain with less of the traffic is not mentioned
 
 
 @dataclass(frozen=True, eq=False)
 class HarmSummary:
-    signals: Signals
-    recoverable_errors: float
-    domain_documents: np.ndarray  # how many documents resemble each archived domain
+    """Sums over documents, so that blocks add up to a window."""
+
+    documents: int
+    unstated: int  # those with no confidence
+    right: float  # as estimated
+    error: float
+    usual: float  # those that would be right if only the class shares had changed
+    strangeness: float
+    recoverable: float
+    domains: np.ndarray  # how many resemble each archived domain
 
     def __add__(self, other: "HarmSummary") -> "HarmSummary":
         return HarmSummary(*(getattr(self, f.name) + getattr(other, f.name) for f in fields(self)))
 
 
 @dataclass(frozen=True)
-class Accuracy:
-    estimate: float
-    low: float
-    high: float
-    basis: str
-
-
-@dataclass(frozen=True)
 class Harm:
-    accuracy: Accuracy
+    accuracy: Estimate
     baseline: float
-    credible_loss: float  # the fall from the baseline, less what the calibration's own error could explain
+    credible_loss: (
+        float  # the fall from the baseline that neither class shares nor the method's error explain
+    )
     gain: float  # the accuracy that retraining on the archive would add; it may be negative
-    domain_shares: dict[str, float]
-
-
-@dataclass(frozen=True, eq=False)
-class ConfidenceMap:
-    """A model's stated confidence against how often it is then right."""
-
-    stated: np.ndarray
-    right: np.ndarray
-
-    def __call__(self, confidence: np.ndarray) -> np.ndarray:
-        return np.where(np.isnan(confidence), np.nan, np.interp(confidence, self.stated, self.right))
+    forecast: Forecast  # before the stream's own labels corrected it
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,58 +53,67 @@ class Calibration:
     """What labelled data says about one model. It outlives any change of drift reference."""
 
     judge: Judge
-    confidence: ConfidenceMap
+    confidence: Curve  # from what the model states to how often it is then right
+    surprise: SurpriseMap | None  # for a model that may state none
+    yardstick: Yardstick
+    formula: Formula
+    gain: GainMap
+    anchors: list[Evidence]  # how far off the formula is on each archived domain
     baseline: float  # accuracy on labelled reference documents that the model never saw
-    baseline_documents: int
-    baseline_signals: np.ndarray
-    signal_weights: np.ndarray
-    weights_without_confidence: np.ndarray
-    error_floor: float  # the estimate's standard error on any unfamiliar traffic...
-    error_slope: float  # ...and what each point of estimated change adds to it
-    gain_slope: np.ndarray  # by domain: the real gain for each unit of the judge's dissent...
-    gain_offset: np.ndarray  # ...and for each document
     basis: str
 
     def summarise(
-        self, terms: Terms, predictions: Predictions, blocks: Sequence[slice]
+        self, words: Words, terms: Terms, predictions: Predictions, blocks: Sequence[np.ndarray]
     ) -> list[HarmSummary | None]:
-        """For each block of rows, a summary of those that have a prediction, or None if none has."""
-        judged, domains = self.judge.opinion(terms)
-        predicted = class_indices(predictions, self.judge.classifier.classes)
-        confidence = self.confidence(predictions.confidence)
-        gains = (domains * (dissent(predicted, judged)[:, None] * self.gain_slope + self.gain_offset)).sum(
-            axis=1
-        )
+        """For each set of rows, a summary of those that have a prediction, or None if none has."""
+        predicted = predictions.indices(self.judge.classifier.classes)
+        answers = Answers(predicted, self.confidence(predictions.confidence), self.judge.opinion(terms))
         answered = np.array([label is not None for label in predictions.labels])
+        surprise = np.zeros(len(predicted))
+        if self.surprise and np.isnan(answers.confidence[answered]).any():
+            surprise = self.surprise.surprise.scores(words)
+        blocks = [rows[answered[rows]] for rows in blocks]
+        return [self.summary(answers[rows], surprise[rows]) if len(rows) else None for rows in blocks]
 
-        def summary(rows: np.ndarray) -> HarmSummary | None:
-            if not len(rows):
-                return None
-            signals = Signals.of(predicted[rows], confidence[rows], judged[rows])
-            return HarmSummary(signals, float(gains[rows].sum()), domains[rows].sum(axis=0))
+    def summary(self, answers: Answers, surprise: np.ndarray) -> HarmSummary:
+        documents, unstated = len(surprise), int(np.isnan(answers.confidence).sum())
+        reading = self.yardstick.read(answers, self.surprise.at(surprise) if self.surprise else 0.0)
+        accuracy = self.formula.accuracy(reading, unstated / documents, len(self.judge.classifier.classes))
+        return HarmSummary(
+            documents,
+            unstated,
+            right=accuracy * documents,
+            error=self.formula.error(reading, accuracy) * documents,
+            usual=reading.usual * documents,
+            strangeness=reading.strangeness * documents,
+            recoverable=float(self.gain(answers.predicted, answers.opinion).sum()),
+            domains=answers.opinion.domains.sum(axis=0),
+        )
 
-        return [summary(block.start + np.flatnonzero(answered[block])) for block in blocks]
+    def forecast(self, window: HarmSummary) -> Forecast:
+        """From all that was known when the calibration was made."""
+        accuracy = window.right / window.documents
+        shares = zip(self.judge.domains, (window.domains / window.documents).tolist(), strict=True)
+        forecast = Forecast(
+            accuracy,
+            math.hypot(window.error / window.documents, self.yardstick.error),
+            max(accuracy * (1 - accuracy), LEAST_SPREAD),
+            window.strangeness / window.documents,
+            {name: round(share, 3) for name, share in shares if share >= _LEAST_SHARE},
+        )
+        return corrected(forecast, finding(forecast, self.anchors))
 
-    def assess(self, window: HarmSummary) -> Harm:
-        documents = window.signals.documents
-        unstated = window.signals.unstated / documents
-        weights = (1 - unstated) * self.signal_weights + unstated * self.weights_without_confidence
-        means = window.signals.means()
-        # The judge's mean probability for the model's answers bounds the estimate, whatever the model claims.
-        backing, usual_backing = means[1] + means[2], self.baseline_signals[1] + self.baseline_signals[2]
-        ceiling = min(self.baseline + backing - usual_backing + BACKING_SLACK, 1.0)
-        # Unfamiliar text brings a model down to guessing. It does worse only if the judge says it is wrong.
-        floor = min(1 / len(self.judge.classifier.classes), backing, self.baseline)
-        estimate = float(max(min(self.baseline + (means - self.baseline_signals) @ weights, ceiling), floor))
-        change = estimate - self.baseline
-        lasting = self.baseline * (1 - self.baseline) / self.baseline_documents + self.error_floor**2
-        variance = lasting + estimate * (1 - estimate) / documents + (self.error_slope * change) ** 2
-        margin = Z_90 * variance**0.5
-        basis = self.basis + (f"; {unstated:.0%} of these predictions have no confidence" if unstated else "")
+    def assess(self, window: HarmSummary, evidence: Iterable[Evidence] = ()) -> Harm:
+        """`evidence` is how this calibration's forecasts for earlier windows turned out."""
+        forecast, basis = self.forecast(window), self.basis
+        best = corrected(forecast, found := finding(forecast, evidence))
+        basis += f"; corrected by {found.labels:,.0f} recent labels" if found else ""
+        if window.unstated and np.isfinite(self.yardstick.answers.confidence).any():
+            basis += f"; {window.unstated / window.documents:.0%} of these predictions have no confidence"
+        accuracy = best.interval(window.documents, basis, 0.0, 1.0)
+        by_shares = min(window.usual / window.documents - self.yardstick.accuracy, 0.0)
+        doubt = Z_90 * min(best.error, math.hypot(self.formula.error_floor, self.yardstick.error))
+        gain = min(max(window.recoverable / window.documents, -accuracy.estimate), 1 - accuracy.estimate)
         return Harm(
-            Accuracy(estimate, max(estimate - margin, 0.0), min(estimate + margin, 1.0), basis),
-            self.baseline,
-            self.baseline - estimate - Z_90 * lasting**0.5,
-            min(max(window.recoverable_errors / documents, -estimate), 1 - estimate),
-            dict(zip(self.judge.domains, (window.domain_documents / documents).tolist(), strict=True)),
+            accuracy, self.baseline, self.baseline + by_shares - accuracy.estimate - doubt, gain, forecast
         )

@@ -1,13 +1,33 @@
 """A second opinion on each document, from everything that the archive knows."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
 from monitor.classifier import Classifier, softmax
-from monitor.text.features import Terms
+from monitor.text.features import Projection, Terms
+
+
+@dataclass(frozen=True, eq=False)
+class Opinion:
+    """A row for each document."""
+
+    classes: np.ndarray  # the probability of each
+    domains: np.ndarray  # likewise
+    known: np.ndarray  # the share of it that is in terms that the judge knows
+
+    def __getitem__(self, rows: np.ndarray) -> "Opinion":
+        return Opinion(self.classes[rows], self.domains[rows], self.known[rows])
+
+    def backing(self, predicted: np.ndarray) -> np.ndarray:
+        """Its probability for each answer. An index past the end is a class that it does not know."""
+        known = predicted < self.classes.shape[1]
+        return np.asarray(self.classes[np.arange(len(predicted)), predicted * known] * known)
+
+    def dissent(self, predicted: np.ndarray) -> np.ndarray:
+        """How much likelier it finds its own answer than each of those."""
+        return np.asarray(self.classes.max(axis=1) - self.backing(predicted))
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,15 +39,14 @@ class Judge:
     router_weights: np.ndarray  # feature × domain: which domain a document resembles
     router_bias: np.ndarray
 
-    def opinion(self, terms: Terms) -> tuple[np.ndarray, np.ndarray]:
-        """For each document, the probability of each class and of each domain."""
+    def opinion(self, terms: Terms) -> Opinion:
         project, bias = self._both
-        logits = project(terms) + bias
-        classes = len(self.classifier.classes)
-        return softmax(logits[:, :classes]), softmax(logits[:, classes:])
+        logits, known = project(terms)
+        by_class, by_domain = np.split(logits + bias, [len(self.classifier.classes)], axis=1)
+        return Opinion(softmax(by_class), softmax(by_domain), known)
 
     @cached_property
-    def _both(self) -> tuple[Callable[[Terms], np.ndarray], np.ndarray]:
+    def _both(self) -> tuple[Projection, np.ndarray]:
         own = self.classifier
         weights = np.hstack([own.weights, self.router_weights])
         return own.features.projection(weights), np.hstack([own.bias, self.router_bias])

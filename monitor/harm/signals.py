@@ -1,62 +1,142 @@
 """What can be seen of a model's health without labels."""
 
-from dataclasses import dataclass, fields
-from itertools import repeat
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
+from scipy import optimize
 
-from monitor.classifier import Predictions
+from monitor.harm.judge import Opinion
+
+STRANGE = 0.2  # the fall in the known share of a text at which it is wholly unfamiliar
+MOST_DULLED = 1.25
+_SHARE_INERTIA = 0.12
+
+
+class Signals(NamedTuple):
+    """Changes from the yardstick, each signed so that more is healthier."""
+
+    confidence: float = 0.0  # the model's, as its chance of being right
+    judge_confidence: float = 0.0
+    backing: float = 0.0  # the judge's probability for the model's answers
+    agreement: float = 0.0  # with the judge, once it allows for the traffic's class shares
+    lean: float = 0.0  # of the answers towards some classes, on unfamiliar text
+    surprise: float = 0.0  # the accuracy that it stands for, where the model states no confidence
 
 
 @dataclass(frozen=True, eq=False)
-class Signals:
-    """Sums over documents, so that batches add up to a window."""
+class Answers:
+    """A row for each document."""
 
-    documents: int
-    unstated: int  # those with no confidence
-    confidence: float  # the model's, as its chance of being right
-    judge_confidence: float
-    dissent: float
-    class_excess: np.ndarray  # for each class, the model's predictions less the judge's
+    predicted: np.ndarray  # an index into the judge's classes, or one past the end
+    confidence: np.ndarray  # NaN where the model stated none
+    opinion: Opinion
+
+    def __getitem__(self, rows: np.ndarray) -> "Answers":
+        return Answers(self.predicted[rows], self.confidence[rows], self.opinion[rows])
+
+
+@dataclass(frozen=True)
+class Reading:
+    usual: float  # the accuracy to expect if nothing but the class shares has changed
+    signals: Signals
+    strangeness: float  # from 0, for text as familiar as the yardstick's, to 1
+    moved: float  # the share of the traffic that seems to have changed class
+
+
+@dataclass(frozen=True, eq=False)
+class Yardstick:
+    """Labelled documents of the kind that the model knows, which traffic is compared with.
+
+    They are first weighted to the traffic's class shares, so that a change in those alone is no harm.
+    """
+
+    answers: Answers
+    label: np.ndarray
+    profiles: np.ndarray  # for each true class, the judge's mean probabilities
+    judge_shares: np.ndarray  # of the classes, in what the judge learned from
 
     @classmethod
-    def of(cls, predicted: np.ndarray, confidence: np.ndarray, judged: np.ndarray) -> "Signals":
-        """`confidence` is NaN where the model stated none."""
-        slots = judged.shape[1] + 1
-        excess = np.bincount(predicted, minlength=slots) - np.bincount(judged.argmax(axis=1), minlength=slots)
-        sums = (np.nansum(confidence), judged.max(axis=1).sum(), dissent(predicted, judged).sum())
+    def of(cls, answers: Answers, label: np.ndarray, rows: np.ndarray) -> "Yardstick":
+        """The documents are those `rows`; the judge is described by all of them."""
+        judged = answers.opinion.classes
+        counts = np.bincount(label, minlength=judged.shape[1])
+        shares = (counts + 0.5) / (counts + 0.5).sum()
+        totals = np.tile(0.1 * shares, (len(shares), 1))
+        np.add.at(totals, label, judged)
+        opinion = Opinion(
+            judged[rows].astype(np.float32), np.zeros((len(rows), 0)), answers.opinion.known[rows]
+        )
         return cls(
-            len(predicted),
-            int(np.isnan(confidence).sum()),
-            float(sums[0]),
-            float(sums[1]),
-            float(sums[2]),
-            excess,
+            replace(answers[rows], opinion=opinion), label[rows], totals / (counts + 0.1)[:, None], shares
         )
 
-    def __add__(self, other: "Signals") -> "Signals":
-        return Signals(*(getattr(self, f.name) + getattr(other, f.name) for f in fields(self)))
+    @cached_property
+    def accuracy(self) -> float:
+        return float(np.mean(self.answers.predicted == self.label))
 
-    def means(self) -> np.ndarray:
-        """Four figures, each signed so that more is healthier.
+    @cached_property
+    def error(self) -> float:
+        """The standard error of its accuracy, which stays above zero when no answer is wrong."""
+        documents = len(self.label)
+        return float(np.sqrt((self.accuracy * (1 - self.accuracy) + 1 / documents) / documents))
 
-        Class shares are compared with the judge's, not the reference's, so a change in them is no harm.
-        """
-        share_gap = np.abs(self.class_excess).sum() / 2
-        confidence = self.confidence / max(self.documents - self.unstated, 1)
-        sums = (self.judge_confidence, -self.dissent, -share_gap)
-        return np.array([confidence, *(total / self.documents for total in sums)])
+    def read(self, traffic: Answers, by_surprise: float = 0.0) -> Reading:
+        own, documents = self.answers, len(traffic.predicted)
+        # Unknown words flatten the judge's probabilities, which would pass for more of its rare classes.
+        dulled = np.clip(own.opinion.known.mean() / max(traffic.opinion.known.mean(), 1e-9), 1, MOST_DULLED)
+        sharpened = traffic.opinion.classes**dulled
+        shares = self._class_shares(
+            (sharpened / sharpened.sum(axis=1, keepdims=True)).mean(axis=0), documents
+        )
+        weights = (shares / self._shares)[self.label] + 1e-9
+        weights /= weights.sum()
+        known = max(float(weights @ own.opinion.known), 1e-9)
+        strangeness = float(np.clip((1 - traffic.opinion.known.mean() / known) / STRANGE, 0, 1))
+        changes = self._means(traffic, shares, np.full(documents, 1 / documents))
+        changes -= self._means(own, shares, weights)
+        # On unfamiliar text, class shares that seem to have moved are as likely to be the judge's mistake.
+        usual = (
+            float(weights @ (own.predicted == self.label)) * (1 - strangeness) + self.accuracy * strangeness
+        )
+        moved = float(np.abs(shares - self._shares).sum() / 2)
+        # Many classes have many ways to change their shares in earnest.
+        lean = -self._squared_lean(traffic.predicted) * strangeness * 2 / len(shares)
+        return Reading(
+            usual, Signals._make([*np.nan_to_num(changes).tolist(), lean, by_surprise]), strangeness, moved
+        )
 
+    @cached_property
+    def _shares(self) -> np.ndarray:
+        counts = np.bincount(self.label, minlength=len(self.profiles)) + 0.01
+        return np.asarray(counts / counts.sum())
 
-def class_indices(predictions: Predictions, classes: list[str]) -> np.ndarray:
-    """Each prediction's index in `classes`, or one past the end for a class not among them."""
-    index: dict[str | None, int] = {name: number for number, name in enumerate(classes)}
-    return np.fromiter(map(index.get, predictions.labels, repeat(len(classes))), np.intp)
+    def _class_shares(self, judged: np.ndarray, documents: int) -> np.ndarray:
+        """The mixture of the classes' profiles that is nearest to the traffic's, held back by a ridge."""
+        usual, scale = self._shares, 1 / np.sqrt(self.judge_shares)
+        inertia = np.sqrt(_SHARE_INERTIA**2 + 0.2 * len(usual) / documents) * scale
+        shares, _ = optimize.nnls(
+            np.vstack([(self.profiles * scale).T, np.diag(inertia), np.full(len(usual), 30.0)]),
+            np.concatenate([judged * scale, inertia * usual, [30.0]]),
+        )
+        return np.asarray(shares / shares.sum())
 
+    def _means(self, answers: Answers, shares: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        predicted, opinion = answers.predicted, answers.opinion
+        informed = (opinion.classes * (shares / self.judge_shares)).argmax(axis=1)
+        stated = np.isfinite(answers.confidence)
+        confidence = (
+            np.average(answers.confidence[stated], weights=weights[stated]) if stated.any() else np.nan
+        )
+        rest = opinion.classes.max(axis=1), opinion.backing(predicted), informed == predicted
+        return np.array([confidence, *(weights @ values for values in rest)])
 
-def dissent(predicted: np.ndarray, judged: np.ndarray) -> np.ndarray:
-    """For each document, how much likelier the judge finds its own answer than the model's."""
-    known = predicted < judged.shape[1]
-    backing = judged[np.arange(len(predicted)), predicted * known] * known
-    result: np.ndarray = judged.max(axis=1) - backing
-    return result
+    def _squared_lean(self, predicted: np.ndarray) -> float:
+        """The squared share of answers that have changed class, beyond what sampling explains."""
+        theirs, ours = (
+            np.bincount(each, minlength=len(self.profiles) + 1) / len(each)
+            for each in (predicted, self.answers.predicted)
+        )
+        by_chance = np.sqrt(ours * (1 - ours) * (1 / len(predicted) + 1 / len(self.label)) * 2 / np.pi)
+        return float(max(np.abs(theirs - ours).sum() ** 2 - by_chance.sum() ** 2, 0) / 4)

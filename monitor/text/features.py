@@ -36,10 +36,18 @@ class Terms:
         )
         return cls(hashes, sparse.csc_array(parts, shape=(words.documents, len(hashes))))
 
+    def __getitem__(self, rows: np.ndarray) -> "Terms":
+        matrix = self.frequency[rows]
+        used = np.flatnonzero(np.diff(matrix.indptr))
+        return Terms(self.hashes[used], matrix[:, used])
+
     @cached_property
     def squares(self) -> sparse.csc_array:
         matrix = self.frequency
         return sparse.csc_array((np.square(matrix.data), matrix.indices, matrix.indptr), matrix.shape)
+
+
+Projection = Callable[[Terms], tuple[np.ndarray, np.ndarray]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,30 +73,34 @@ class FeatureSpace:
 
     def vectors(self, terms: Terms) -> sparse.csr_array:
         """One row for each document, for training."""
-        slots, lengths = self._match(terms)
+        slots, lengths, _ = self._match(terms)
         known = np.flatnonzero(slots < len(self.hashes))
         matrix = terms.frequency[:, known].tocsr()
         columns = slots[known][matrix.indices]
         values = matrix.data * self.idf[columns] / np.repeat(lengths, np.diff(matrix.indptr))
         return sparse.csr_array((values, columns, matrix.indptr), shape=(len(lengths), len(self.hashes)))
 
-    def projection(self, weights: np.ndarray) -> Callable[[Terms], np.ndarray]:
-        """A quick way to `vectors(terms) @ weights`, which never builds the vectors."""
+    def projection(self, weights: np.ndarray) -> Projection:
+        """A quick way to `vectors(terms) @ weights`, and to the share of each document that is known."""
         scaled = np.pad(weights * self.idf[:, None], ((0, 1), (0, 0)))  # the last row is for unknown terms
 
-        def project(terms: Terms) -> np.ndarray:
-            slots, lengths = self._match(terms)
-            return np.asarray(terms.frequency @ scaled.take(slots, axis=0) / lengths[:, None])
+        def project(terms: Terms) -> tuple[np.ndarray, np.ndarray]:
+            slots, lengths, known = self._match(terms)
+            return terms.frequency @ scaled.take(slots, axis=0) / lengths[:, None], known
 
         return project
 
-    def _match(self, terms: Terms) -> tuple[np.ndarray, np.ndarray]:
-        """Each term's slot, one past the last if it is unknown, and each document's length."""
+    def _match(self, terms: Terms) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Each term's slot, one past the last if it is unknown; each document's length and known share."""
         index, squared_idf = self._lookup
         slots = index.find(terms.hashes)
-        return slots, np.sqrt(np.maximum(terms.squares @ squared_idf.take(slots), 1e-12))
+        known, unknown = (terms.squares @ squared_idf.take(slots, axis=0)).T
+        whole = np.maximum(known + unknown, 1e-12)
+        return slots, np.sqrt(whole), known / whole
 
     @cached_property
     def _lookup(self) -> tuple[HashIndex, np.ndarray]:
         # Unknown terms lengthen a document too, so that confidence falls on unfamiliar text.
-        return HashIndex(self.hashes), np.square(np.append(self.idf, np.float32(self.unknown_idf)))
+        squared_idf = np.zeros((len(self.idf) + 1, 2), np.float32)
+        squared_idf[:-1, 0], squared_idf[-1, 1] = np.square(self.idf), self.unknown_idf**2
+        return HashIndex(self.hashes), squared_idf

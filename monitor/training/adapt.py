@@ -4,14 +4,14 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import sparse, special
+from scipy import optimize, sparse, special
 
 from monitor.archive import Archive
 from monitor.classifier import Classifier, softmax
 from monitor.records import Record
 from monitor.text.features import FeatureSpace, Terms
 from monitor.training.bandit import SourceBandit
-from monitor.training.linear import feature_space, fit_weights, logit_scale
+from monitor.training.linear import feature_space, fit_weights
 from monitor.training.network import DistanceNet
 from monitor.training.settings import TrainingSettings
 
@@ -21,6 +21,8 @@ EPOCHS = 6
 MIN_PULLS, MAX_PULLS = 100, 1500
 VALIDATION_SHARE = 0.08
 MAX_VALIDATION_DOCUMENTS = 1000
+# The factors on the network's and the pooled SVM's logits, before validation has its say.
+USUAL_BLEND, BLEND_SPREAD = np.array([0.4, 1.5]), np.array([0.25, 0.8])
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,7 +39,23 @@ class _Validation:
     weights: np.ndarray
 
     def loss(self, weights: np.ndarray, bias: np.ndarray) -> float:
-        chances = special.log_softmax(self.vectors @ weights + bias, axis=1)
+        return self._loss(self.vectors @ weights + bias)
+
+    def blend(self, models: list[tuple[np.ndarray, np.ndarray]]) -> tuple[np.ndarray, float]:
+        """The factors under which the models' sum gives the most honest probabilities, and its accuracy."""
+        logits = np.stack([self.vectors @ weights + bias for weights, bias in models], axis=-1)
+
+        def loss(shares: np.ndarray) -> float:
+            doubt = np.square((shares - USUAL_BLEND) / BLEND_SPREAD).sum() / 2
+            return self._loss(logits @ shares) + float(doubt * np.square(self.weights).sum())
+
+        shares = optimize.minimize(loss, USUAL_BLEND, bounds=[(0, None)] * len(models)).x
+        return shares.astype(np.float32), float(
+            self.weights @ ((logits @ shares).argmax(axis=1) == self.labels)
+        )
+
+    def _loss(self, logits: np.ndarray) -> float:
+        chances = special.log_softmax(logits, axis=1)
         return -float(self.weights @ chances[np.arange(len(self.labels)), self.labels])
 
 
@@ -52,6 +70,7 @@ def adapt(
 
     `labelled_target` measures that. Without it, the sources' own validation documents do, weighted
     by how much the target resembles each source. The archive's held-out split is never touched.
+    The result is blended with a pooled SVM, so that it is never much worse than one.
     """
     rng = np.random.default_rng(settings.seed)
     set_aside = np.zeros_like(archive.held_out)
@@ -100,13 +119,18 @@ def adapt(
         weights += newest_share * (latest[0] - weights)
         bias += newest_share * (latest[1] - bias)
 
-    logits = validation.vectors @ weights + bias
-    scale = np.float32(logit_scale(logits, validation.labels))
-    return Adapted(
-        Classifier(archive.classes, features, weights * scale, bias * scale),
-        dict.fromkeys(archive.names, 0) | bandit.pulls,
-        float(validation.weights @ (logits.argmax(axis=1) == validation.labels)),
+    def pooled(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        return fit_weights(vectors, archive.label, len(archive.classes), rows, np.zeros_like(rows))
+
+    plain = pooled(training)
+    shares, accuracy = validation.blend([(weights, bias), plain])
+    if set_aside.any():
+        plain = pooled(~archive.held_out)  # the validation documents have done their work
+    weights, bias = (
+        shares[0] * own + shares[1] * other for own, other in zip((weights, bias), plain, strict=True)
     )
+    classifier = Classifier(archive.classes, features, weights, bias)
+    return Adapted(classifier, dict.fromkeys(archive.names, 0) | bandit.pulls, accuracy)
 
 
 def _target_validation(records: Sequence[Record], features: FeatureSpace, classes: list[str]) -> _Validation:

@@ -1,73 +1,72 @@
-"""Whether a retrained model may take over, judged without any label from the target."""
+"""Whether a retrained model may take over. It needs no labels from the target."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
 
-from monitor.archive import Archive
-from monitor.classifier import Predictions
-from monitor.harm.backtest import Trial
-from monitor.harm.calibration import Z_90
-from monitor.harm.judge import Judge
-from monitor.harm.signals import class_indices, dissent
+from monitor.harm.correction import Z_90
+from monitor.harm.exam import Exam, Trial
+from monitor.harm.gain import GainMap
+from monitor.records import Record
 from monitor.text.features import Terms
 
-MIN_GAIN = 0.01
+MIN_GAIN = 0.005
 MIN_JUDGED_GAIN = 0.03  # larger, since the judge learned from the same archive as the challenger
-MAX_LOSS_ELSEWHERE = 0.03
+MAX_LOSS_HERE, MAX_LOSS_ELSEWHERE = 0.01, 0.03
+JUDGED_ERROR_FLOOR, JUDGED_ERROR_SLOPE = 0.02, 0.25
 
 
 @dataclass(frozen=True)
 class GateResult:
     passed: bool
     reason: str
+    gain: float  # on the target, at best guess
 
 
-@dataclass(frozen=True, eq=False)
-class Contender:
-    archive: Trial
-    target: Predictions
+def gate(exam: Exam, target: list[Record], incumbent: Trial, challenger: Trial) -> GateResult:
+    """None of its tests uses a model's own confidence, which training can inflate."""
+    archive = exam.archive
+    target = [record for record in target if incumbent.model or record.prediction is not None] or target
+    terms = Terms.of_records(target)
+    opinion = exam.judge.opinion(terms)
+    old, new = (trial.answers_on(target, terms) for trial in (incumbent, challenger))
+    backing = float(np.mean(opinion.backing(new) - opinion.backing(old)))
+    # What each model leaves for the judge to mend, as far as backtests bear the judge out.
+    left = [
+        GainMap.fit(exam, trial)(own, opinion).mean() for trial, own in ((incumbent, old), (challenger, new))
+    ]
+    judged = float(left[0] - max(left[1], 0))
 
-
-def gate(
-    archive: Archive, judge: Judge, target: Terms, incumbent: Contender, challenger: Contender
-) -> GateResult:
-    """Three tests, none of which uses a model's own confidence, which training can inflate."""
-    judged, domains = judge.opinion(target)
-    rows = archive.held_out & incumbent.archive.fair
-    old, new = (archive.is_right(side.archive.predictions.labels)[rows] for side in (incumbent, challenger))
-    gains = new.astype(float) - old
+    rows = archive.held_out & archive.typical & incumbent.fair
+    gains = (challenger.right.astype(float) - incumbent.right)[rows]
 
     def mean_and_error(domain_shares: np.ndarray) -> tuple[float, float]:
         weights = archive.weights(rows, domain_shares)
         mean = float(weights @ gains)
-        return mean, float(np.linalg.norm(weights * (gains - mean)))
+        return mean, max(float(np.linalg.norm(weights * (gains - mean))), 1e-4)
 
-    def judged_gain(opinion: np.ndarray, old: Predictions, new: Predictions) -> np.ndarray:
-        before, after = (dissent(class_indices(side, archive.classes), opinion) for side in (old, new))
-        return np.asarray(before - after)
-
-    resemblance = domains.mean(axis=0)
-    answered = np.array([label is not None for label in incumbent.target.labels])
-    on_target = judged_gain(judged, incumbent.target, challenger.target)[answered].sum() / max(
-        answered.sum(), 1
-    )
+    resemblance = opinion.domains.mean(axis=0)
     if resemblance[np.unique(archive.domain[rows])].sum() >= 0.5:
-        gain, error = mean_and_error(resemblance)
-        needed = max(MIN_GAIN, Z_90 * error)
-        found = f"{gain * 100:+.1f} ± {Z_90 * error * 100:.1f} points on held-out documents like this traffic"
-    else:
-        # An outside model has no predictions on those domains. Ask the judge, less its bias where it has.
-        opinion = judge.classifier.probabilities(archive.terms)
-        claimed = judged_gain(opinion, incumbent.archive.predictions, challenger.archive.predictions)
-        gain, needed = on_target - (claimed[rows] - gains).mean(), MIN_JUDGED_GAIN
+        measured, error = mean_and_error(resemblance)
+        judged_error = JUDGED_ERROR_FLOOR + JUDGED_ERROR_SLOPE * abs(judged)
+        share = error**2 / (error**2 + judged_error**2)
+        gain, margin = measured + share * (judged - measured), Z_90 * error * math.sqrt(1 - share)
+        needed = max(MIN_GAIN, margin - MAX_LOSS_HERE)
+        found = f"{gain * 100:+.1f} ± {margin * 100:.1f} points on documents like this traffic"
+    else:  # an outside model has no recorded answers on those domains
+        gain, needed = judged, MIN_JUDGED_GAIN
         found = f"{gain * 100:+.1f} points on this traffic, as the judge sees it"
     overall, _ = mean_and_error(np.ones(len(archive.names)))
 
     if gain < needed:
-        return GateResult(False, f"No clear gain: {found}.")
-    if on_target < MIN_GAIN:
-        return GateResult(False, f"It scores {found}, but the judge sees no gain on the traffic itself.")
+        return GateResult(False, f"No clear gain: {found}.", gain)
+    if backing < MIN_GAIN:
+        return GateResult(
+            False, f"It scores {found}, but the judge sees no gain on the traffic itself.", backing
+        )
     if overall < -MAX_LOSS_ELSEWHERE:
-        return GateResult(False, f"It scores {found}, but loses {-overall * 100:.1f} over the whole archive.")
-    return GateResult(True, f"It scores {found}.")
+        return GateResult(
+            False, f"It scores {found}, but loses {-overall * 100:.1f} over the whole archive.", gain
+        )
+    return GateResult(True, f"It scores {found}.", gain)

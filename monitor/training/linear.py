@@ -11,6 +11,7 @@ from monitor.text.features import FeatureSpace
 
 MAX_WEIGHTS = 4_000_000  # features × classes, which keeps a served model under 16 MB
 _ABSENT_CLASS_BIAS = -10.0
+_SMOOTHING = 0.5
 
 
 def feature_space(archive: Archive, rows: np.ndarray) -> FeatureSpace:
@@ -36,17 +37,29 @@ def fit_weights(
     weights = np.zeros((vectors.shape[1], count), np.float32)
     bias = np.full(count, _ABSENT_CLASS_BIAS, np.float32)
     seen = np.unique(targets[training])
-    if len(seen) < 2:
+    if len(seen) < 2 or not vectors.shape[1]:
         bias[seen] = 0
         return weights, bias
+    examples = vectors[training]
+    emphasis = _emphasis(examples, targets[training], seen)
+    examples.data *= emphasis[examples.indices]
     with warnings.catch_warnings(action="ignore"):  # a last digit of convergence changes no prediction
-        svm = LinearSVC(C=0.7, dual=True, tol=0.05, max_iter=100, random_state=0)
-        svm.fit(vectors[training], targets[training])
+        # A free intercept would decide unfamiliar text, whose vectors are short, and always the same way.
+        svm = LinearSVC(C=0.5, intercept_scaling=0.03, dual=True, tol=0.1, max_iter=100, random_state=0)
+        svm.fit(examples, targets[training])
     sides = np.array([[-1.0], [1.0]]) if len(seen) == 2 else np.ones((1, 1))  # two classes share one row
-    weights[:, seen], bias[seen] = (sides * svm.coef_).T, sides[:, 0] * svm.intercept_
+    weights[:, seen], bias[seen] = (sides * svm.coef_ * emphasis).T, sides[:, 0] * svm.intercept_
     scaling = scaling & np.isin(targets, seen)
     scale = np.float32(logit_scale(vectors[scaling] @ weights + bias, targets[scaling]))
     return weights * scale, bias * scale
+
+
+def _emphasis(examples: sparse.csr_array, targets: np.ndarray, classes: np.ndarray) -> np.ndarray:
+    """Stretches the features that tell classes apart by themselves, which travel best between domains."""
+    uses = (sparse.csr_array(classes[:, None] == targets) @ examples.sign()).toarray() + _SMOOTHING
+    stretch = np.sqrt(np.ptp(np.log(uses / uses.sum(axis=1, keepdims=True)), axis=0))
+    energy = np.square(examples.data * stretch[examples.indices]).sum() / len(targets)
+    return np.asarray(stretch / np.sqrt(max(energy, 1e-9)), np.float32)
 
 
 def logit_scale(logits: np.ndarray, targets: np.ndarray) -> float:

@@ -4,16 +4,17 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from monitor.archive import REFERENCE, Archive
-from monitor.classifier import Model, Predictions
+from monitor.archive import REFERENCE, Archive, is_dated
+from monitor.classifier import Model
 from monitor.errors import InputError
-from monitor.harm.backtest import Trial, calibrate, fit_judge
 from monitor.harm.calibration import Calibration
+from monitor.harm.exam import Exam, Trial
+from monitor.harm.fitting import calibrate
 from monitor.records import Record
 from monitor.text.features import Terms
-from monitor.training.gate import Contender, GateResult, gate
+from monitor.training.gate import GateResult, gate
 from monitor.training.linear import fit_classifier
-from monitor.training.screening import contradicting
+from monitor.training.screening import contradicting, superseded, without_stray_classes
 from monitor.training.settings import TrainingSettings
 
 if TYPE_CHECKING:
@@ -34,68 +35,66 @@ class Calibrated:
 
 
 @dataclass(frozen=True, eq=False)
-class Retrained:
+class Challenger:
     model: Model
-    calibration: Calibration
-    gate: GateResult
+    trial: Trial
     pulls: dict[str, int]
 
+    @classmethod
+    def train(cls, archive: Archive, target: Sequence[Record], settings: TrainingSettings) -> "Challenger":
+        from monitor.training.adapt import adapt  # imports torch
 
-def _screened(domains: Domains) -> tuple[Archive, list[str]]:
-    """The archive without the domains that contradict the reference, and their names."""
+        adapted = adapt(archive, Terms.of_records(target), settings)
+        model = Model(adapted.classifier, archive.names)
+        return cls(model, Trial.of(model, archive), adapted.pulls)
+
+    def against(self, incumbent: Model | None, exam: Exam, target: Sequence[Record]) -> GateResult:
+        return gate(exam, list(target), Trial.of(incumbent, exam.archive), self.trial)
+
+
+def archive_of(domains: Domains, doubted_before: str | None = None) -> Archive:
+    """The domains before that dated one are left out, if its labels prove to mean something else."""
+    domains = without_stray_classes(domains)
     archive = Archive.of(domains)
-    if excluded := contradicting(archive, REFERENCE):
-        archive = Archive.of({name: records for name, records in domains.items() if name not in excluded})
-    return archive, excluded
+    if doubted_before in domains and (old := superseded(archive, doubted_before)):
+        return Archive.of({name: records for name, records in domains.items() if name not in old})
+    return archive
 
 
-def watch(domains: Domains, model: Model | None = None, *, new_reference: bool = False) -> Calibrated:
+def watch(
+    domains: Domains,
+    model: Model | None = None,
+    *,
+    new_reference: bool = False,
+    doubted_before: str | None = None,
+) -> Calibrated:
     """Calibrate the model that made the reference's predictions, or else a built-in one.
 
     That is `model`, unless there is none or a new reference does not suit it. Then a first model is trained.
     """
-    archive, excluded = _screened(domains)
+    archive = Archive.of(without_stray_classes(domains))
+    # The stream's own labels are the truth, unless they date from another reference.
+    suspects = [name for name in archive.names if new_reference or not is_dated(name)]
+    excluded = contradicting(archive, REFERENCE, suspects)
+    if excluded or doubted_before:
+        archive = archive_of(
+            {name: own for name, own in domains.items() if name not in excluded}, doubted_before
+        )
     if any(record.prediction is not None for record in domains[REFERENCE]):
-        return Calibrated(None, calibrate(archive, fit_judge(archive), Trial.from_records(archive)), excluded)
-    reference = archive.rows_of(REFERENCE)
-    first = Model(fit_classifier(archive, reference), [REFERENCE])
-    trial = Trial.cross_validated(first.classifier, archive)
-    if model and model.trained_on != [REFERENCE]:
-        retrained = Trial.of(model.classifier, archive, model.trained_on)
-        new, old = (
-            archive.is_right(each.predictions.labels)[reference & archive.held_out]
-            for each in (trial, retrained)
-        )
-        if new_reference and new.mean() - old.mean() > MAX_FIRST_MODEL_LEAD:
-            model = None
-        else:
-            trial = retrained
-    elif new_reference:
-        model = None  # it learned from the old reference alone
-    return Calibrated(model or first, calibrate(archive, fit_judge(archive), trial), excluded)
+        model = None
+    elif model is None or new_reference:
+        model = _first_model_or(model, archive)
+    return Calibrated(model, calibrate(Exam.of(archive), Trial.of(model, archive)), excluded)
 
 
-def retrain(
-    domains: Domains, target: Sequence[Record], incumbent: Model | None, settings: TrainingSettings
-) -> Retrained:
-    """Train for the target traffic, calibrate the result, and put it to the gate."""
-    from monitor.training.adapt import adapt  # imports torch
-
-    archive, _ = _screened(domains)
-    terms = Terms.of_records(target)
-    adapted = adapt(archive, terms, settings)
-    model = Model(adapted.classifier, archive.names)
-
-    def contender(model: Model | None) -> Contender:
-        if model is None:
-            return Contender(Trial.from_records(archive), Predictions.recorded(target))
-        return Contender(
-            Trial.of(model.classifier, archive, model.trained_on), model.classifier.predict(terms)
-        )
-
-    judge, challenger = fit_judge(archive), contender(model)
-    verdict = gate(archive, judge, terms, contender(incumbent), challenger)
-    return Retrained(model, calibrate(archive, judge, challenger.archive), verdict, adapted.pulls)
+def _first_model_or(earlier: Model | None, archive: Archive) -> Model:
+    anchor = archive.rows_of(archive.anchor)
+    first = Model(fit_classifier(archive, anchor), [archive.anchor])
+    if earlier is None or earlier.trained_on == [REFERENCE]:  # it learned from the old reference alone
+        return first
+    unseen = archive.only(anchor & archive.held_out)
+    new, old = (unseen.is_right(each.classifier.predict(unseen.terms).labels) for each in (first, earlier))
+    return first if new.mean() - old.mean() > MAX_FIRST_MODEL_LEAD else earlier
 
 
 def train_on_sources(
@@ -109,7 +108,9 @@ def train_on_sources(
     from monitor.training.adapt import adapt  # imports torch
 
     witnesses = {**sources, _VALIDATION: labelled_target} if labelled_target else sources
-    excluded = contradicting(Archive.of(witnesses, 0), _VALIDATION if labelled_target else None)
+    excluded = contradicting(
+        Archive.of(witnesses, 0), _VALIDATION if labelled_target else None, list(sources)
+    )
     if len(excluded) == len(sources):
         raise InputError("the validation labels contradict every source's; are its classes swapped?")
     archive = Archive.of({name: records for name, records in sources.items() if name not in excluded}, 0)

@@ -1,20 +1,26 @@
-"""Finding source domains whose labels contradict the rest, such as a file with its classes swapped."""
+"""Finding labels that must not be learned from: swapped classes, old meanings and slips of the pen."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from monitor.archive import Archive
-from monitor.training.linear import feature_space, fit_weights
+from monitor.archive import MAX_CLASSES, MIN_DOMAIN_DOCUMENTS, Archive, is_dated
+from monitor.records import Record
+from monitor.training.linear import feature_space, fit_classifier, fit_weights
 
 # Well under chance. A domain that is merely unrelated scores about 0.5, and may suit later traffic.
 CONTRADICTION_AUC = 0.42
+MIN_CLASS_DOCUMENTS = 10
+SUPERSEDED_AT = 2.0  # standard errors
 
 
-def contradicting(archive: Archive, trusted: str | None) -> list[str]:
-    """The domains whose own model ranks the trusted domain backwards, or else most of the others."""
+def contradicting(archive: Archive, trusted: str | None, suspects: list[str]) -> list[str]:
+    """The suspects whose own model ranks the trusted domain backwards, or else most of the others."""
     from sklearn.metrics import roc_auc_score
 
-    suspects = [name for name in archive.names if name != trusted]
-    if len(archive.names) < (2 if trusted else 3):
+    suspects = [name for name in suspects if name != trusted]
+    if not suspects or len(archive.names) < (2 if trusted else 3):
         return []
     training = ~archive.held_out
     vectors = feature_space(archive, training).vectors(archive.terms)
@@ -37,3 +43,35 @@ def contradicting(archive: Archive, trusted: str | None) -> list[str]:
         if np.mean([disagrees(scores, own, witness) for witness in witnesses]) > 0.5:
             found.append(name)
     return found if trusted or len(found) < len(suspects) / 2 else []
+
+
+def superseded(archive: Archive, first_new: str) -> list[str]:
+    """The domains before that one, if a model does clearly better on the later ones without them."""
+    old = archive.names[: archive.names.index(first_new)]
+    new = ~archive.rows_of(*old)
+    test = new & archive.held_out & archive.typical
+    anchor = [archive.records[row] for row in np.flatnonzero(test & archive.rows_of(first_new))]
+    if any(record.prediction is not None for record in archive.records):
+        anchor = [record for record in anchor if record.prediction is not None]
+    if len(anchor) < MIN_DOMAIN_DOCUMENTS // 2:  # too few to take over from the reference
+        return []
+    without, with_all = (
+        fit_classifier(archive, rows).probabilities(archive.terms[test]).argmax(axis=1) == archive.label[test]
+        for rows in (new, np.ones_like(new))
+    )
+    gains = without.astype(float) - with_all
+    return old if gains.sum() > SUPERSEDED_AT * np.sqrt(np.abs(gains).sum() + 1) else []
+
+
+def without_stray_classes(domains: Mapping[str, Sequence[Record]]) -> dict[str, Sequence[Record]]:
+    """A class that only the stream's labels name must be common enough to be no slip."""
+    known = {record.label for name, records in domains.items() if not is_dated(name) for record in records}
+    labels = (record.label for name, records in domains.items() if is_dated(name) for record in records)
+    new = Counter(label for label in labels if label not in known).most_common(
+        max(MAX_CLASSES - len(known), 0)
+    )
+    known |= {label for label, count in new if count >= MIN_CLASS_DOCUMENTS}
+    kept = {
+        name: [record for record in records if record.label in known] for name, records in domains.items()
+    }
+    return {name: own for name, own in kept.items() if not is_dated(name) or len(own) >= MIN_DOMAIN_DOCUMENTS}

@@ -30,11 +30,17 @@ from tests.workspace import Workspace, traffic
 STORED = Path(__file__).parents[1] / "stored"
 
 
+@pytest.fixture(params=[1, 2])
+def release(request):
+    """Its state format."""
+    return request.param
+
+
 @pytest.fixture
-def old(tmp_path):
+def old(tmp_path, release):
     """1,550 documents: five windows of 100 with an incident open, and 1,050 of a window of 1,100."""
     folder = tmp_path / "old"
-    with tarfile.open(STORED / "format-1.tar.xz") as archive:
+    with tarfile.open(STORED / f"format-{release}.tar.xz") as archive:
         archive.extractall(folder, filter="data")
     with closing(sqlite3.connect(folder / "state/state.db", isolation_level=None)) as database:
         moved = "UPDATE positions SET value = CAST(replace(CAST(value AS TEXT), '/FOLDER', ?) AS BLOB)"
@@ -50,17 +56,18 @@ def printed(old, name):
     return (old.folder / f"printed-{name}").read_text().replace("/FOLDER", str(old.folder))
 
 
-def test_commands_that_only_read_say_the_same_before_and_after_the_migration(old):
+def test_commands_that_only_read_say_the_same_before_and_after_the_migration(old, release):
     config = str(old.folder / "config.yaml")
 
     def answers():
         commands = ("status --json", "status", "events", "reference list", "reference show", "topics")
+        commands += ("archive list", "labels list")
         results = {name: CliRunner().invoke(app, [*name.split(), "-c", config]) for name in commands}
         assert [result.exception for result in results.values()] == [None] * len(commands)
         return {name: result.stdout for name, result in results.items()}
 
     before = answers()
-    assert old.query("PRAGMA user_version") == [(1,)]
+    assert old.query("PRAGMA user_version") == [(release,)]
     assert before["events"] == printed(old, "events.jsonl")
     assert json.loads(before["status --json"]).items() >= json.loads(printed(old, "status.json")).items()
     assert "From the reference file, in service" in before["reference list"]
@@ -86,7 +93,7 @@ def test_the_daemon_goes_on_where_the_old_one_stopped(old):
     window = old.status().window
     assert (window["documents"], window["reference_version"], window["model_version"]) == (1100, 1, 1)
     assert window["drift"]
-    assert window["accuracy"]["baseline"] == events[0]["accuracy"]["baseline"]
+    assert window["accuracy"]["baseline"] == pytest.approx(events[0]["accuracy"]["baseline"], abs=0.05)
     assert set(window["explanation"]["rising"]) & {"film", "movie", "acting", "cast", "screenplay"}
     assert old.query(kept)[: len(documents)] == documents
     lines = [f"stream.jsonl:{line}" for line in range(1, 1602) if line != 501]  # that one was rejected
@@ -98,7 +105,14 @@ def test_the_daemon_goes_on_where_the_old_one_stopped(old):
     assert old.events()[: len(events)] == events
     assert old.states("incident") == ["opened", "closed"]
     assert (old.status().documents, old.status().rejected) == (2400, 1)
-    assert sorted(old.folder.glob("bundles/*/*")) == bundles
+    [added] = set(old.folder.glob("bundles/*/*")) ^ set(bundles)
+    assert added.parent.name == "calibrations"
+
+    exported = old.run("labels", "export", "--budget", 900).stdout.splitlines()
+    labels = [json.loads(line) | {"label": "positive"} for line in exported]
+    assert min(label["window"] for label in labels) <= 6
+    imported = old.run("labels", "import", "-", "--json", input="\n".join(map(json.dumps, labels)))
+    assert json.loads(imported.stdout) == {"joined": 900}
 
 
 def test_an_old_reference_passes_unchanged_traffic_and_flags_a_change(old):
@@ -151,7 +165,7 @@ def open_and_die(config, last_statement):
         pass
 
 
-def test_a_kill_at_any_statement_of_the_migration_loses_nothing(old, tmp_path):
+def test_a_kill_at_any_statement_of_the_migration_loses_nothing(old, release, tmp_path):
     def copy(name):
         return old.config.model_copy(
             update={"state_dir": shutil.copytree(old.config.state_dir, tmp_path / str(name))}
@@ -177,4 +191,4 @@ def test_a_kill_at_any_statement_of_the_migration_loses_nothing(old, tmp_path):
             formats.add(database.execute("PRAGMA user_version").fetchone()[0])
         assert migrated(config) == unbroken
         shutil.rmtree(config.state_dir)
-    assert formats == {1, FORMAT}
+    assert formats == set(range(release, FORMAT + 1))

@@ -6,6 +6,7 @@ import random
 import signal
 import time
 
+from adapters.demo.reviews import reviews
 from tests.workspace import traffic, wait_until
 
 KILLS = int(os.environ.get("DRIFTWARDEN_KILLS", 6))
@@ -87,3 +88,28 @@ def test_offsets_lost_to_retention_are_counted(fitted, broker):
     broker.delete_records(topic, before=40)
     fitted.run("run", "--once")
     assert (fitted.status().documents, fitted.status().lost) == (30, 30)
+
+
+def test_labels_from_a_topic_join_documents_from_another(fitted, broker):
+    documents, labels, sent = (
+        broker.create_topic(),
+        broker.create_topic(partitions=2),
+        messages("novels", 200),
+    )
+    fitted.configure(
+        source={"kafka": broker.source_config(documents)}, labels={"kafka": broker.source_config(labels)}
+    )
+    broker.produce(documents, sent)
+    daemon = fitted.start().ready()
+    fitted.wait_for(windows=2)
+    truths = [
+        {"id": each["id"], "label": r.label} for each, r in zip(sent, reviews("novels", 200, 7), strict=True)
+    ]
+    broker.produce(labels, [*truths, truths[0], {"label": "positive"}])
+    wait_until(
+        lambda: daemon.metrics()["labels_total/rejected"] == daemon.metrics()["labels_total/duplicate"] == 1
+    )
+    wait_until(lambda: daemon.metrics()["labels_total/joined"] == 200)
+    assert wait_until(lambda: daemon.metrics().get("accuracy_realised_ratio")) > 0.85
+    assert daemon.stop() == 0
+    assert sum(broker.group_offsets(labels).values()) == 202

@@ -1,5 +1,9 @@
+import numpy as np
+
+from monitor.classifier import Predictions
 from monitor.drift.fitting import Selection, fit_reference
 from monitor.records import Record
+from monitor.text.features import Terms
 from monitor.text.words import split_words
 
 
@@ -22,5 +26,11 @@ def summary_of(reference, documents):
     return reference.summarise(records, words, [slice(0, len(records))])[0]
 
 
-def harm_of(calibration, terms, predictions):
-    return calibration.assess(calibration.summarise(terms, predictions, [slice(0, None)])[0])
+def harm_of(calibration, model, records):
+    """What is estimated without the records' labels, and the true accuracy. No model means the user's own."""
+    words = split_words([record.text for record in records])
+    terms = Terms.of(words)
+    predictions = model.classifier.predict(terms) if model else Predictions.recorded(records)
+    [summary] = calibration.summarise(words, terms, predictions, [np.arange(len(records))])
+    right = [label == record.label for label, record in zip(predictions.labels, records, strict=True)]
+    return calibration.assess(summary), float(np.mean(right))

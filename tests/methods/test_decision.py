@@ -2,14 +2,17 @@ import random
 
 import pytest
 
-from monitor.decision.utility import Attempt, Costs, Ledger
-from monitor.harm.calibration import Accuracy, Harm
+from monitor.decision.utility import Attempt, Costs, Ledger, TrackRecord
+from monitor.harm.calibration import Harm
+from monitor.harm.correction import Estimate, Forecast
 
 COSTS = Costs(retrain_cost=100, error_cost=1, horizon=50_000)
 
 
 def harm(estimate=0.7, gain=0.0, domain="phones"):
-    return Harm(Accuracy(estimate, 0, 1, ""), 0.85, 0.85 - estimate - 0.04, gain, {domain: 1.0})
+    return Harm(
+        Estimate(estimate, 0, 1, ""), 0.85, 0.81 - estimate, gain, Forecast(estimate, 0, 0, 0, {domain: 1.0})
+    )
 
 
 def actions(windows, costs=COSTS, ledger=None):
@@ -56,3 +59,26 @@ def test_a_rejected_job_is_not_repeated_until_the_traffic_changes():
     ledger = Ledger(futile=Attempt(0.15, {"phones": 1.0}))
     assert set(actions([harm(gain=0.15)] * 10, ledger=ledger)) == {"keep", "label"}
     assert actions([harm(gain=0.15, domain="food")] * 3, ledger=ledger)[-1] == "retrain"
+
+
+def test_jobs_that_fall_short_lower_the_gain_that_is_expected_of_the_next():
+    record = TrackRecord()
+    assert record.share == 1
+    for _ in range(3):
+        record.add(promised=0.1, delivered=0.02)
+    assert Ledger().decide(harm(gain=0.1), 250, COSTS, record.share).gain == pytest.approx(0.035, abs=0.01)
+    for _ in range(6):
+        record.add(promised=0.1, delivered=0.1)
+    assert record.share > 0.85
+
+
+def test_labels_are_not_asked_for_while_they_flow():
+    ledger = Ledger()
+    assert {ledger.decide(harm(0.6), 250, COSTS, labels_flow=True).action for _ in range(9)} == {"keep"}
+
+
+def test_the_labels_that_were_asked_for_start_a_retrain_with_no_more_waiting():
+    ledger = Ledger()
+    assert actions([harm(0.6)] * 4, ledger=ledger)[-1] == "label"
+    ledger.revise(harm(0.6, gain=0.15), documents=0)
+    assert ledger.decide(harm(0.6, gain=0.15), 0, COSTS).action == "retrain"

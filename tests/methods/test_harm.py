@@ -1,3 +1,5 @@
+import random
+
 import msgspec
 import numpy as np
 import pytest
@@ -6,12 +8,11 @@ from hypothesis import strategies as st
 
 from adapters.bundles import pack
 from adapters.demo.reviews import reviews
-from monitor.archive import Archive
-from monitor.classifier import Predictions
+from monitor.archive import DATED, Archive
 from monitor.records import Record
 from monitor.service import Service
 from monitor.text.features import Terms
-from monitor.training.pipelines import watch
+from monitor.training.pipelines import archive_of, watch
 from tests.methods.summaries import harm_of
 
 
@@ -21,13 +22,7 @@ def flipped(records):
 
 
 def assess(watched, records):
-    """The harm that is estimated without the records' labels, and the true accuracy."""
-    terms = Terms.of_records(records)
-    predictions = watched.model.classifier.predict(terms) if watched.model else Predictions.recorded(records)
-    truth = np.mean(
-        [label == record.label for label, record in zip(predictions.labels, records, strict=True)]
-    )
-    return harm_of(watched.calibration, terms, predictions), truth
+    return harm_of(watched.calibration, watched.model, records)
 
 
 @pytest.fixture(scope="module")
@@ -61,13 +56,62 @@ def test_gain_is_what_the_archive_can_deliver_not_what_was_lost(watched):
 def test_with_no_archive_there_is_an_estimate_and_no_gain(domains):
     harm, _ = assess(watch({"reference": domains["reference"]}), reviews("cameras", 500, seed=1))
     assert harm.credible_loss > 0.1
-    assert harm.gain == 0
-    assert "no backtest" in harm.accuracy.basis
+    assert abs(harm.gain) < 0.005
+    assert harm.accuracy.basis.endswith("backtested on made-up shifts")
 
 
 def test_a_window_of_one_class_is_not_harm(watched):
     harm, truth = assess(watched, [r for r in reviews("novels", 1000, seed=1) if r.label == "positive"])
     assert harm.accuracy.estimate == pytest.approx(truth, abs=0.04)
+
+
+def test_a_flood_of_one_text_does_not_move_the_estimate(watched, novels_reference):
+    service = Service(novels_reference, watched.model.classifier, watched.calibration)
+    normal = reviews("novels", 200, seed=1)
+    calm, flooded = (
+        service.summarise(records)[0].harm for records in (normal, normal + [Record("zz")] * 300)
+    )
+    assert flooded.right / flooded.documents == pytest.approx(calm.right / calm.documents, abs=0.01)
+
+
+def test_new_shares_of_many_classes_are_followed_and_are_no_loss(dataset):
+    records = random.Random(0).sample(dataset("arxiv_math"), 9000)
+    watched = watch({"reference": records[:2000]})
+    for label in ("math.DG", "math-ph"):  # an easy class, and a hard one
+        many = [record for record in records[2000:] if record.label == label][:500]
+        harm, truth = assess(watched, many + records[2000:2100])
+        assert abs(harm.accuracy.estimate - truth) < abs(harm.baseline - truth) / 2
+        assert harm.credible_loss < 0.02
+
+
+def test_labels_chosen_for_being_hard_teach_the_judge_but_set_no_accuracy(domains, watched):
+    groceries = reviews("groceries", 600, seed=0)
+    answers = watched.model.classifier.predict(Terms.of_records(groceries)).labels
+    hard = [
+        msgspec.structs.replace(record, chosen=True)
+        for record, answer in zip(groceries, answers, strict=True)
+        if record.label != answer
+    ]
+    grown = watch(domains | {f"{DATED}1": groceries[:150] + hard}, watched.model)
+    harm, truth = assess(grown, reviews("groceries", 1000, seed=1))
+    assert harm.accuracy.low < truth < harm.accuracy.high
+    assert harm.gain > 0.15
+
+
+def test_earlier_labels_are_dropped_only_where_later_ones_prove_them_out_of_date(domains):
+    later = reviews("novels", 300, seed=4)
+    assert archive_of(domains | {f"{DATED}1": later}, f"{DATED}1").names == [*domains, f"{DATED}1"]
+    assert archive_of(domains | {f"{DATED}1": flipped(later)}, f"{DATED}1").names == [f"{DATED}1"]
+
+
+def test_a_slip_in_a_few_labels_makes_no_class(domains):
+    slips = [
+        Record(f"fine {n}", label=label)
+        for label, count in (("postive", 3), ("so-so", 12))
+        for n in range(count)
+    ]
+    archive = archive_of(domains | {f"{DATED}1": reviews("novels", 50, seed=4) + slips})
+    assert archive.classes == ["negative", "positive", "so-so"]
 
 
 def test_a_class_never_seen_before_is_reported(watched, novels_reference):
@@ -91,7 +135,7 @@ def test_a_domain_with_swapped_classes_is_left_out(domains):
 
 
 @pytest.mark.parametrize("with_confidence", [True, False])
-def test_an_outside_model_is_judged_by_its_recorded_predictions(domains, with_confidence):
+def test_an_outside_model_is_judged_by_its_recorded_predictions(domains, novels_reference, with_confidence):
     theirs = watch({"reference": reviews("novels", 150, seed=5)}).model.classifier
 
     def recorded(records):
@@ -119,10 +163,10 @@ def test_an_outside_model_is_judged_by_its_recorded_predictions(domains, with_co
     ]
     harm, truth = assess(watched, without)
     assert harm.accuracy.low < truth < harm.accuracy.high < harm.baseline
-    assert harm.accuracy.basis.endswith("100% of these predictions have no confidence")
+    assert harm.accuracy.basis.endswith("100% of these predictions have no confidence") == with_confidence
+    assert ("by surprise" in harm.accuracy.basis) != with_confidence
     unanswered = reviews("novels", 30, seed=1)
-    terms, nothing = Terms.of_records(unanswered), Predictions.recorded(unanswered)
-    assert watched.calibration.summarise(terms, nothing, [slice(0, 30)]) == [None]
+    assert Service(novels_reference, None, watched.calibration).summarise(unanswered)[0].harm is None
 
 
 def test_copies_of_a_text_are_held_out_together(domains):

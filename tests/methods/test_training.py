@@ -6,13 +6,15 @@ import pytest
 
 from adapters.demo.reviews import reviews
 from monitor.archive import Archive
-from monitor.harm.backtest import Trial, fit_judge
+from monitor.classifier import Model
+from monitor.harm.exam import Exam, Trial
 from monitor.records import Record
 from monitor.text.features import Terms
 from monitor.training.adapt import adapt
 from monitor.training.bandit import SourceBandit
-from monitor.training.gate import Contender, gate
-from monitor.training.linear import fit_classifier
+from monitor.training.gate import gate
+from monitor.training.linear import feature_space, fit_classifier
+from monitor.training.network import DistanceNet
 from monitor.training.settings import TrainingSettings
 
 CAMERAS = reviews("cameras", 500, seed=1)
@@ -60,26 +62,31 @@ def test_held_out_labels_never_reach_training(archive):
 
 
 def test_the_distance_loss_brings_source_and_target_together():
-    positive = Terms.of_records([record for record in CAMERAS if record.label == "positive"])
     archive = Archive.of({"phones": SOURCES["phones"]})
+    features = feature_space(archive, archive.rows_of("phones"))
+    source = features.vectors(archive.terms)
+    target = features.vectors(Terms.of_records([record for record in CAMERAS if record.label == "positive"]))
 
     def gap(beta):
-        model = adapt(archive, positive, TrainingSettings(beta=beta)).classifier
-        source, target = (np.diff(model.logits(terms)) for terms in (archive.terms, positive))
-        return abs(source.mean() - target.mean()) / source.std()
+        network, rng = DistanceNet(source.shape[1], 2, TrainingSettings(beta=beta)), np.random.default_rng(0)
+        for _ in range(400):
+            rows = rng.choice(source.shape[0], 32)
+            network.step(source[rows], archive.label[rows], target[rng.choice(target.shape[0], 32)])
+        here, there = (np.diff(vectors @ network.linear()[0]) for vectors in (source, target))
+        return abs(here.mean() - there.mean()) / here.std()
 
     assert gap(beta=1.0) < gap(beta=0.0) / 2
 
 
 def test_the_gate_passes_only_a_real_gain_on_the_target(archive):
-    judge = fit_judge(archive)
+    exam = Exam.of(archive)
 
     def contender(*names):
         model = fit_classifier(archive, archive.rows_of(*names))
-        return Contender(Trial.of(model, archive, list(names)), model.predict(TARGET))
+        return Trial.of(Model(model, list(names)), archive)
 
     def verdict(old, new):
-        return gate(archive, judge, TARGET, contender(*old), contender(*new))
+        return gate(exam, CAMERAS, contender(*old), contender(*new))
 
     assert verdict(["novels"], ["novels", "phones"]).passed
     assert not verdict(["novels"], ["novels"]).passed

@@ -49,10 +49,10 @@ class FileSource:
             self.close()
             raise InputError(self._problem or f"no file matches {', '.join(patterns)}")
 
-    def poll(self, limit: int) -> Batch:
+    def poll(self, limit: int, *, wait: bool = True) -> Batch:
         batch = Batch()
         if not self._queue and self._next_scan is not None:
-            time.sleep(min(IDLE_WAIT_SECONDS, max(0.0, self._next_scan - time.monotonic())))
+            time.sleep(min(wait * IDLE_WAIT_SECONDS, max(0.0, self._next_scan - time.monotonic())))
             if time.monotonic() >= self._next_scan:
                 self._scan()
         budget = BATCH_BYTES

@@ -50,8 +50,8 @@ class KafkaSource:
         self._thread = threading.Thread(target=self._keep_fetching, name="kafka-intake", daemon=True)
         self._thread.start()
 
-    def poll(self, limit: int) -> Batch:
-        taken = self._intake.take(limit, 0 if self.exhausted() else POLL_SECONDS)
+    def poll(self, limit: int, *, wait: bool = True) -> Batch:
+        taken = self._intake.take(limit, 0 if self.exhausted() else wait * POLL_SECONDS)
         batch = Batch(positions=dump_positions(taken.positions), lost=taken.lost)
         parse, items = self._parser.parse, []
         for _, _, partition, offset, _, timestamp, value in taken.entries:

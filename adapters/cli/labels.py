@@ -1,0 +1,209 @@
+"""`labels`: documents out to be labelled, their labels back in, and what those show."""
+
+import logging
+from collections import Counter
+from collections.abc import Iterator
+from itertools import takewhile
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import msgspec
+import typer
+
+from adapters.bundles import read_bundle
+from adapters.cli.facts import label_counts, realised_facts
+from adapters.cli.options import DEFAULT_CONFIG, ConfigOption, JsonOption, reads_files
+from adapters.cli.output import print_facts, print_json_lines, print_table, write_out
+from adapters.config.loader import load_config
+from adapters.config.schema import Config
+from adapters.daemon.requests import Export, Import
+from adapters.daemon.results import load_service
+from adapters.labels.asking import submit
+from adapters.labels.reading import Label, read_labels, spelled_as
+from adapters.labels.sheets import COLUMNS, as_csv
+from adapters.reading.options import ReadOptions
+from adapters.status import read_status
+from adapters.store.database import open_for_reading
+from adapters.store.reader import Reader
+from adapters.store.saved import LabelOutcome, Lineup, Tally
+from monitor.errors import InputError
+from monitor.harm.calibration import Calibration
+from monitor.labels.review import Review
+from monitor.labels.selection import DEFAULT_STRATEGY, Strategy, select
+from monitor.memory import Memory
+from monitor.records import Record
+
+log = logging.getLogger(__name__)
+
+app = typer.Typer(
+    no_args_is_help=True, rich_markup_mode=None, help="Export documents to label, and import their labels."
+)
+
+MAX_BUDGET = 5000
+CANDIDATES = 20_000
+_IMPORTED_AT_ONCE = 20_000
+_FORMATS = {".csv": "csv", ".jsonl": "jsonl", ".ndjson": "jsonl"}
+
+
+@app.command("export")
+def export_documents(
+    budget: Annotated[int, typer.Option(min=1, max=MAX_BUDGET, metavar="N", help="How many documents.")],
+    config: ConfigOption = DEFAULT_CONFIG,
+    out: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="A new .csv or .jsonl file. By default, standard output."),
+    ] = None,
+    format: Annotated[
+        Literal["csv", "jsonl"] | None, typer.Option(help="By default from the file's name, or else jsonl.")
+    ] = None,
+    strategy: Annotated[Strategy, typer.Option(help="How they are chosen.")] = DEFAULT_STRATEGY,
+) -> None:
+    """Write the recent documents that are most worth labelling. It works while the daemon runs."""
+    settings = load_config(config)
+    if out and not format and out.suffix.lower() not in _FORMATS:
+        raise InputError(f"the format of {out} is unknown; end its name in .csv or .jsonl, or give --format")
+    if out and out.exists():
+        raise InputError(f"{out} exists and may hold labels; import it or name another file")
+    lineup = _fitted(settings)
+    if lineup.limitation:
+        raise InputError(f"labels would be of no use yet. {lineup.limitation}")
+    service, candidates = load_service(lineup, settings.bundle_dir, {}), _candidates(settings, budget)
+    picks = select(service, [record for _, _, record in candidates], budget, strategy)
+    rows = [
+        (window, record.id or "", record.text) for _, window, record in map(candidates.__getitem__, picks)
+    ]
+    if (format or (out and _FORMATS[out.suffix.lower()])) == "csv":
+        content = as_csv(rows)
+    else:
+        lines = [dict(zip(COLUMNS, (*row, None), strict=True)) for row in rows]
+        content = msgspec.json.Encoder().encode_lines(lines)
+    # Marked first, so that no label can come back for a document that is not known to have been chosen.
+    with write_out(out) as file:
+        submit(
+            Export({candidates[place][0]: pick for place, pick in picks.items()}), settings, service.classes
+        )
+        file.write(content)
+    windows = [window for window, _, _ in rows]
+    log.info(
+        "exported %d document(s) of windows %d to %d. Fill in `label` (%s) for `labels import`",
+        *(len(rows), min(windows), max(windows), _some(service.classes)),
+    )
+
+
+@app.command("import")
+@reads_files
+def import_labels(
+    options: ReadOptions,
+    file: Annotated[
+        Path, typer.Argument(help="Rows of `id` and `label` or `score`, or - for standard input.")
+    ],
+    config: ConfigOption = DEFAULT_CONFIG,
+    as_json: JsonOption = False,
+) -> None:
+    """Join labels to the documents with those ids. It works while the daemon runs."""
+    settings = load_config(config)
+    lineup, classes = _fitted(settings), []
+    if lineup.calibration:
+        classes = read_bundle(
+            settings.bundle_dir / lineup.calibration.folder, Calibration
+        ).judge.classifier.classes
+    elif not lineup.scorer:
+        raise InputError(f"labels would be of no use yet. {lineup.limitation}")
+    labels, outcomes = read_labels(file, options)
+    labels = spelled_as(classes, labels)
+    _check_classes(file, labels, classes)
+    for start in range(0, len(labels), _IMPORTED_AT_ONCE):
+        outcomes.update(submit(Import(labels[start : start + _IMPORTED_AT_ONCE]), settings, classes).labels)
+    _warn_of_strays(outcomes)
+    if as_json:
+        print_json_lines([outcomes])
+        return
+    status = read_status(settings)
+    print_facts(
+        [("Labels", label_counts(outcomes)), *(realised_facts(status.realised) if status.realised else ())]
+    )
+    if (outcomes["joined"] or outcomes["corrected"]) and classes and not status.running:
+        print_facts([("Next", "`driftwarden run` learns from them, and retrains if that pays")])
+
+
+@app.command("list")
+def list_windows(config: ConfigOption = DEFAULT_CONFIG, as_json: JsonOption = False) -> None:
+    """For each window with labels or scores, show the truth beside the estimate."""
+    with open_for_reading(load_config(config).state_dir) as database:
+        reader = Reader(database) if database else None
+        # An earlier release's state has no such event, and no reviews to ask for.
+        told = reader and reader.value("tally", Tally).latest.get("labels")
+        reviews = reader.reviews(told["seq"]) if reader and told else []
+    rows = [row for review in reviews for row in _outturns(review)]
+    if as_json:
+        print_json_lines(rows)
+        return
+
+    def cells(row: dict[str, Any]) -> list[object]:
+        style = ".1%" if row["measure"] == "accuracy" else ".4g"
+        return [
+            row["seq"],
+            row["measure"],
+            row["labels"],
+            f"{row['estimate']:{style}}",
+            f"{row['realised']:{style}}",
+        ]
+
+    print_table(("window", "measure", "labels", "estimate", "realised"), map(cells, rows))
+
+
+def _fitted(config: Config) -> Lineup:
+    with open_for_reading(config.state_dir) as database:
+        lineup = Reader(database).lineup() if database else None
+    if lineup is None:
+        raise InputError("there are no documents yet; `driftwarden run` reads them")
+    if lineup.outdated:
+        raise InputError("the state is an earlier release's; `driftwarden fit` or `run` brings it up to date")
+    return lineup
+
+
+def _candidates(config: Config, budget: int) -> list[tuple[int, int, Record]]:
+    """From the traffic since the last change, reaching back further only to fill the budget."""
+    with open_for_reading(config.state_dir) as database:
+        assert database
+        reader = Reader(database)
+        memory = reader.value("memory", Memory)
+        newest_first = reader.unlabelled(memory.seq, CANDIDATES)
+    by_id = {record.id: (row, window, record) for row, window, record in reversed(newest_first)}
+    if not (usable := sorted(by_id.values(), key=lambda each: -each[0])):
+        raise InputError("no closed window has a kept document without a label")
+    since = min(memory.regime.since, usable[min(budget, len(usable)) - 1][1])
+    return list(takewhile(lambda each: each[1] >= since, usable))
+
+
+def _check_classes(file: Path, labels: list[Label], classes: list[str]) -> None:
+    given = {label.label for label in labels if label.label is not None}
+    if classes and len(given) > 1 and given.isdisjoint(classes):
+        raise InputError(
+            f"no label in {file} is a known class, so nothing was imported: it has {_some(sorted(given))}, "
+            f"against {_some(classes)}; spell them the same way"
+        )
+    if classes and (new := sorted(given.difference(classes))):
+        log.warning("new classes: %s. If one is a slip, correct it and import again", _some(new))
+
+
+def _warn_of_strays(outcomes: Counter[LabelOutcome]) -> None:
+    if count := outcomes["unmatched"]:
+        log.warning(
+            "%d id(s) match no kept document; their labels wait in case those are still to come", count
+        )
+    if count := outcomes["ambiguous"]:
+        log.warning(
+            "%d id(s) each belong to several different documents, so their labels are not used", count
+        )
+
+
+def _outturns(review: Review) -> Iterator[dict[str, Any]]:
+    for measure, expected in review.expected.items():
+        if realised := review.realised(measure):
+            figures = {"estimate": round(expected.shown, 6), "realised": round(realised.mean, 6)}
+            yield {"seq": review.seq, "measure": measure, "labels": round(realised.labels)} | figures
+
+
+def _some(names: list[str]) -> str:
+    return ", ".join(repr(name[:40]) for name in names[:10]) + ", ..." * (len(names) > 10)

@@ -1,0 +1,205 @@
+"""`replay`: what each retraining policy would have cost on labelled history."""
+
+import logging
+import math
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+from msgspec.structs import replace
+
+from adapters.cli.options import DEFAULT_CONFIG, ArchiveOption, JsonOption, reads_files
+from adapters.cli.output import print_json_lines, print_table, write_out
+from adapters.config.loader import load_config, validated
+from adapters.config.schema import STANDARD_INPUT, Config, Decision, Window
+from adapters.datasets import accepted, labelled
+from adapters.offline import fit_service, named_archive, read_seeds
+from adapters.progress import progress_bar
+from adapters.reading.options import ReadOptions
+from adapters.sources.files import matching_files
+from monitor.errors import InputError
+from monitor.progress import within
+from monitor.records import Record
+from monitor.replay.comparison import OPTIMUM, OURS, Comparison, Plan, compare_policies
+from monitor.replay.workshop import Workshop
+
+log = logging.getLogger(__name__)
+
+COST_SHARES = (0.01, 0.05, 0.1, 0.25, 0.5)  # of a window's errors, were every answer wrong
+CHANCES = 40  # to retrain, unless --every says otherwise
+MAX_DOCUMENTS, MAX_COSTS = 300_000, 12
+LEAST_LABELLED = 0.1
+_PLOT_FORMATS = (".png", ".svg", ".pdf")
+
+
+@reads_files
+def replay(
+    options: ReadOptions,
+    history: Annotated[
+        list[Path] | None,
+        typer.Argument(help="Labelled records, oldest first. By default, the config's source."),
+    ] = None,
+    config: Annotated[
+        Path | None, typer.Option("--config", "-c", metavar="FILE", help="The config file.")
+    ] = None,
+    reference: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="The labelled reference, in place of a config.")
+    ] = None,
+    archive: ArchiveOption = None,
+    embedding: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Word vectors: a hub name or a folder.")
+    ] = None,
+    window: Annotated[
+        int | None, typer.Option(metavar="N", help="The window size, if not the config's.")
+    ] = None,
+    delay: Annotated[int, typer.Option(min=0, metavar="N", help="How many windows late labels come.")] = 2,
+    cost: Annotated[
+        list[float] | None, typer.Option(metavar="C", help="A `retrain_cost` to try. Repeatable.")
+    ] = None,
+    every: Annotated[
+        int | None, typer.Option(min=1, metavar="N", help="Windows between chances to retrain.")
+    ] = None,
+    period: Annotated[int, typer.Option(min=1, metavar="N", help="Chances between periodic retrains.")] = 5,
+    plot: Annotated[Path, typer.Option(metavar="FILE", help="The plot: .png, .svg or .pdf.")] = Path(
+        "replay.png"
+    ),
+    as_json: JsonOption = False,
+) -> None:
+    """Run labelled history through the engine, and compare retraining policies at each cost."""
+    settings = _settings(config, reference, archive or [], embedding, window, options)
+    if plot.suffix.lower() not in _PLOT_FORMATS:
+        raise InputError(f"--plot {plot} must end in {', '.join(_PLOT_FORMATS)}")
+    if not plot.absolute().parent.is_dir():
+        raise InputError(f"--plot {plot} cannot be written: its folder does not exist")
+    size, decision = settings.window.size, settings.decision
+    amounts = cost or [
+        decision.retrain_cost,
+        *(round(share * size * decision.error_cost, 6) for share in COST_SHARES),
+    ]
+    if len(amounts) > MAX_COSTS:
+        raise InputError(f"--cost is given {len(amounts)} times, and the limit is {MAX_COSTS}")
+    costs = [
+        validated(Decision, dict(decision) | {"retrain_cost": each}, "--cost: ").costs()
+        for each in sorted(set(amounts))
+    ]
+    with progress_bar() as report:
+        report("Reading", 0)
+        stream_options = settings.stream_options if options == ReadOptions() else options
+        windows = _windows(history or _source_files(settings), stream_options, size)
+        # The distances play no part in a decision, so the quickest vectors will do.
+        seeds, domains = read_seeds(settings.reference, settings.archive, settings, "table")
+        if seeds.limitation:
+            raise InputError(f"{settings.reference} cannot start a replay. {seeds.limitation}")
+        if seeds.reference.predicted:
+            log.warning("your own model cannot be retrained here, so the built-in one stands in for it")
+        domains = {name: list(map(_without_answers, domains[name])) for name in seeds.domains}
+        service, watched = fit_service(seeds, domains, "table", settings.embedding, within(report, 0, 0.05))
+        assert watched
+        assert watched.model
+        if not any(record.label in service.classes for own in windows for record in own):
+            raise InputError(
+                f"no label in the history is a class of the reference, such as {service.classes[:3]}"
+            )
+        usable = {name: labelled(own) for name, own in domains.items() if name not in watched.excluded}
+        workshop = Workshop(usable, windows, delay, settings.retrain.training())
+        plan = Plan(
+            costs, settings.drift.false_alarm_rate, every or math.ceil(len(windows) / CHANCES), period
+        )
+        comparisons = compare_policies(workshop, service, watched.model, plan, within(report, 0.05, 1))
+    if as_json:
+        print_json_lines(row for comparison in comparisons for row in _rows(comparison, size))
+    else:
+        _print(comparisons, size, f"{len(windows)} windows of {size:,}, with labels {delay} late")
+    from adapters.plots import plot_replay  # matplotlib is slow to import
+
+    with write_out(plot) as file:
+        plot_replay(comparisons, size, file, plot.suffix.lower().lstrip("."))
+    log.info("the plot is in %s", plot)
+
+
+def _settings(
+    config: Path | None,
+    reference: Path | None,
+    archive: list[Path],
+    embedding: str | None,
+    window: int | None,
+    options: ReadOptions,
+) -> Config:
+    if config and reference:
+        raise InputError("give either --config or --reference")
+    if reference:
+        given = {"reference": reference, "source": {"files": [STANDARD_INPUT]}}
+        settings = validated(Config, dict(options) | given, "")
+    else:
+        settings = load_config(config or DEFAULT_CONFIG)
+    changes: dict[str, Any] = {"archive": settings.archive | named_archive(archive)}
+    if window is not None:
+        changes["window"] = validated(Window, {"size": window}, "--window: ")
+    return settings.model_copy(update=changes | {"embedding": embedding or settings.embedding})
+
+
+def _source_files(config: Config) -> list[Path]:
+    patterns = config.source.files
+    if not patterns or patterns == [STANDARD_INPUT] or not (files := matching_files(patterns)):
+        raise InputError("name the files that hold the labelled history")
+    return list(map(Path, files))
+
+
+def _windows(paths: list[Path], options: ReadOptions, size: int) -> list[list[Record]]:
+    records: list[Record] = []
+    for record in (record for path in paths for record in accepted(path, options)):
+        records.append(_without_answers(record))
+        if len(records) > MAX_DOCUMENTS:
+            raise InputError(
+                f"the history is over the limit of {MAX_DOCUMENTS:,} documents; give a sample of it"
+            )
+    if len(records) < 2 * size:
+        raise InputError(f"the history has {len(records):,} documents, and two windows need {2 * size:,}")
+    if (count := len(labelled(records))) < LEAST_LABELLED * len(records):
+        raise InputError(
+            f"{count:,} of the history's {len(records):,} documents have a label, and a tenth must; "
+            "if the labels have another name, set `fields.label`"
+        )
+    if all(record.time is not None for record in records):  # exports are as often newest first
+        records.sort(key=lambda record: record.time or 0)
+    return [records[end - size : end] for end in range(size, len(records) + 1, size)]
+
+
+def _without_answers(record: Record) -> Record:
+    return replace(record, prediction=None, confidence=None, probabilities=None)
+
+
+def _rows(comparison: Comparison, size: int) -> Iterator[dict[str, Any]]:
+    best = comparison.courses[OPTIMUM].cost(comparison.costs)
+    for policy, course in comparison.courses.items():
+        cost = course.cost(comparison.costs)
+        yield {
+            "retrain_cost": comparison.costs.retrain_cost,
+            "policy": policy,
+            "retrains": len(course.retrains),
+            "retrained_after": course.retrains,
+            "accuracy": round(1 - float(course.errors.mean()) / size, 6),
+            "total_cost": round(cost, 6),
+            "above_hindsight": round(cost / best - 1, 6) if best else None,
+        }
+
+
+def _print(comparisons: list[Comparison], size: int, about: str) -> None:
+    print(f"{about}. Total cost is errors times `error_cost`, plus retrains times `retrain_cost`.")
+    for comparison in comparisons:
+        print(f"\nretrain_cost {comparison.costs.retrain_cost:,g}")
+        print_table(
+            ("policy", "retrains", "accuracy", "total cost", "above hindsight"),
+            [
+                (
+                    row["policy"] + " *" * (row["policy"] == OURS),
+                    row["retrains"],
+                    f"{row['accuracy']:.1%}",
+                    f"{row['total_cost']:,.6g}",
+                    "" if row["above_hindsight"] is None else f"{row['above_hindsight']:.1%}",
+                )
+                for row in _rows(comparison, size)
+            ],
+        )
+    print("\n* What the daemon would have done.")

@@ -1,0 +1,136 @@
+"""Joining labels to kept documents, as changes that the store has yet to commit."""
+
+from collections import Counter
+from collections.abc import Sequence
+from itertools import compress
+
+from msgspec.structs import replace
+
+from adapters.labels.reading import Label
+from adapters.labels.sheets import unguarded
+from adapters.store.labels import Kept, LabelTables
+from adapters.store.saved import LabelOutcome
+from adapters.store.writer import Store
+from monitor.events import iso_time, labels_event
+from monitor.labels.hindsight import RECENT_WINDOWS, Hindsight
+from monitor.labels.review import Pick, Review
+from monitor.records import Record
+
+
+class Desk:
+    """It reads committed state, so commit between two calls of `join`."""
+
+    def __init__(self, store: Store, classes: Sequence[str]) -> None:
+        self._store, self._tables, self.classes = store, LabelTables(store), classes
+        self._lessons = store.memory.lessons
+        self.hindsight = Hindsight(self._lessons, store.reviews(store.memory.seq, RECENT_WINDOWS))
+        self.open = self._tables.review(store.memory.seq + 1)
+
+    def with_early_labels(self, records: Sequence[Record]) -> Sequence[Record]:
+        """Labels may come before their documents. They overrule one on the record."""
+        if not self._store.tally.labels_waiting:
+            return records
+        early = self._tables.take_early([record.id or "" for record in records])
+        return [
+            _with(record, label) if (label := early.get(record.id or "")) else record for record in records
+        ]
+
+    def note_kept(
+        self, records: Sequence[Record], predictions: Sequence[str | None], kept: Sequence[bool]
+    ) -> None:
+        """Documents of the open window, with any labels that they have already."""
+        self._lessons.meet((record.label for record in records), self.classes)
+        self.open.take(compress(records, kept), compress(predictions, kept))
+
+    def review_to_close(self, now: float) -> Review:
+        self.open.day = iso_time(now)[:10]
+        review, self.open = self.open, Review(self.open.seq + 1)
+        return review
+
+    def save(self, review: Review) -> None:
+        self._tables.save_review(review)
+
+    def join(self, labels: Sequence[Label], now: float, *, imported: bool = False) -> Counter[LabelOutcome]:
+        """The last label for a document stands."""
+        spellings = {label.id: {label.id, unguarded(label.id)} for label in labels}
+        found = self._tables.documents(set().union(*spellings.values()))
+        self._lessons.meet((label.label for label in labels), self.classes)
+        outcomes = Counter[LabelOutcome]()
+        reviews = _Reviews(self._tables, self.open)
+        new, corrected, early = Counter[int](), Counter[int](), []
+        for label in labels:
+            exported = [each for each in found[unguarded(label.id)] if each.pick]
+            documents = _meant((imported and exported) or found[label.id] or exported)
+            if documents is None:
+                outcomes["ambiguous"] += 1
+            elif not documents:
+                early.append(label)
+            else:
+                outcomes[_outcome(documents[0], label)] += 1
+            for document in documents or ():
+                if _outcome(document, label) != "duplicate":
+                    if label.label not in (None, document.label):
+                        (corrected if document.label else new)[document.window] += 1
+                    self._apply(label, document, reviews[document.window])
+        for seq, review in sorted(reviews.items()):
+            self.save(review)
+            if review is not self.open:
+                self.hindsight.learn(review, new[seq], corrected[seq], imported=imported)
+        self._store.tally.count_labels(outcomes)
+        if early:
+            again = self._tables.hold(early, now)
+            self._store.tally.count_labels(again)
+            outcomes += again + Counter[LabelOutcome]({"unmatched": len(early) - again.total()})
+        return outcomes
+
+    def mark_exported(self, picks: dict[int, Pick]) -> None:
+        """By row. A document that has been exported before stays as it was."""
+        reviews = _Reviews(self._tables, self.open)
+        for row, window in self._tables.exportable(list(picks)):
+            exported = reviews[window].exported
+            exported[picks[row]] = exported.get(picks[row], 0) + 1
+            self._tables.set_pick(row, picks[row])
+        for review in reviews.values():
+            self.save(review)
+
+    def report(self) -> None:
+        """Tell of labels that no window's closing has."""
+        if self.hindsight.take_news():
+            self._store.emit(labels_event(self._store.memory.seq, self.hindsight, self._lessons))
+
+    def _apply(self, label: Label, document: Kept, review: Review) -> None:
+        if label.label is not None:
+            review.mark(document.prediction, document.label, label.label, document.pick)
+            document.label = label.label
+        if label.score is not None:
+            review.scores.replace(document.score, label.score)
+            document.score = label.score
+        self._tables.set_label(document)
+
+
+class _Reviews(dict[int, Review]):
+    def __init__(self, tables: LabelTables, open: Review) -> None:
+        self._tables, self._open = tables, open
+
+    def __missing__(self, seq: int) -> Review:
+        return self.setdefault(seq, self._open if seq == self._open.seq else self._tables.review(seq))
+
+
+def _meant(documents: list[Kept]) -> list[Kept] | None:
+    """Copies of one text may share an id. Different texts under one leave it unclear which is meant."""
+    return documents if len({document.text for document in documents}) <= 1 else None
+
+
+def _outcome(document: Kept, label: Label) -> LabelOutcome:
+    changes = [
+        old
+        for old, new in ((document.label, label.label), (document.score, label.score))
+        if new not in (None, old)
+    ]
+    return "duplicate" if not changes else "joined" if changes.count(None) == len(changes) else "corrected"
+
+
+def _with(record: Record, label: Label) -> Record:
+    return replace(
+        record, label=label.label or record.label, score=record.score if label.score is None else label.score
+    )

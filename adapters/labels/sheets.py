@@ -1,0 +1,39 @@
+"""Documents as rows for people to label, which a spreadsheet must take as plain text."""
+
+import csv
+import io
+import re
+from collections.abc import Iterable
+
+COLUMNS = ("window", "id", "text", "label")
+LONGEST_CELL = 32_000  # Excel holds 32,767 characters
+_GUARD = "'"
+_MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
+# Formulas, and what would be turned into a number, a date or a truth value. Short whole numbers survive that.
+_CONVERTED = re.compile(
+    rf"(?![1-9]\d{{0,10}}$|0$)(\s*[-=+@'＝＋－＠].*|[\t\n].*|\s*(true|false)\s*|(?=.*\d)([\d\s.,:/%$€£()e+-]|[ap]m|{_MONTH})+)",
+    re.IGNORECASE | re.DOTALL,
+)
+_CONTROLS = re.compile(r"\r\n?|[\x00-\x08\x0b-\x1f]")
+
+
+def guarded(cell: str) -> str:
+    """
+    >>> [guarded(cell) for cell in ("=1+1", "007", "3-4", "1e5", "MAR1", "42", "t-17", "5 stars")]
+    ["'=1+1", "'007", "'3-4", "'1e5", "'MAR1", '42', 't-17', '5 stars']
+    """
+    cell = _CONTROLS.sub(lambda found: "\n" if found[0][0] == "\r" else " ", cell)
+    return _GUARD + cell if _CONVERTED.fullmatch(cell[:100]) else cell
+
+
+def unguarded(cell: str) -> str:
+    return cell.removeprefix(_GUARD)
+
+
+def as_csv(rows: Iterable[tuple[int, str, str]]) -> bytes:
+    """From each window, id and text. The byte order mark tells Excel that it is UTF-8."""
+    sheet = io.StringIO()
+    writer = csv.writer(sheet, quoting=csv.QUOTE_ALL)  # or a semicolon could start a cell of its own
+    writer.writerow(COLUMNS)
+    writer.writerows((window, guarded(id), guarded(text[:LONGEST_CELL]), "") for window, id, text in rows)
+    return sheet.getvalue().encode("utf-8-sig")

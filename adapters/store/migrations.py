@@ -1,0 +1,54 @@
+"""From each earlier state format to the next, in one transaction each."""
+
+import sqlite3
+
+# The open window's sums lack what the next format needs, so the writer scores its documents again.
+_RESCORE = "REPLACE INTO state SELECT 'rescore', CAST('true' AS BLOB) FROM window_summary;"
+
+_FROM = {
+    1: """
+        CREATE TABLE pool (
+            window INTEGER PRIMARY KEY,
+            reference_version INTEGER NOT NULL,
+            content BLOB NOT NULL,
+            tensors BLOB NOT NULL
+        );
+        ALTER TABLE events ADD COLUMN quotes INTEGER NOT NULL DEFAULT 0;
+        CREATE INDEX events_that_quote ON events (time) WHERE quotes;
+        ALTER TABLE documents ADD COLUMN embedding BLOB;
+        ALTER TABLE documents ADD COLUMN after_empty INTEGER NOT NULL DEFAULT 0;
+    """,
+    2: """
+        ALTER TABLE documents ADD COLUMN pick TEXT;
+        CREATE INDEX documents_labelled ON documents (window) WHERE label IS NOT NULL;
+        CREATE TABLE spared (
+            n INTEGER PRIMARY KEY,
+            window INTEGER NOT NULL,
+            model_version INTEGER,
+            id TEXT,
+            label TEXT,
+            prediction TEXT,
+            confidence REAL,
+            score REAL,
+            text TEXT NOT NULL,
+            pick TEXT
+        );
+        CREATE INDEX spared_by_window ON spared (window);
+        CREATE INDEX spared_by_id ON spared (id);
+        CREATE TABLE reviews (window INTEGER PRIMARY KEY, marked INTEGER NOT NULL, body BLOB NOT NULL);
+        CREATE INDEX reviews_marked ON reviews (window) WHERE marked;
+        CREATE TABLE early_labels (
+            n INTEGER PRIMARY KEY,
+            time REAL NOT NULL,
+            id TEXT NOT NULL UNIQUE,
+            label TEXT,
+            score REAL
+        );
+    """,
+}
+
+
+def upgrade(database: sqlite3.Connection, version: int) -> None:
+    """To the format after `version`."""
+    statements = f"{_FROM[version]} {_RESCORE} PRAGMA user_version = {version + 1};"
+    database.executescript(f"BEGIN IMMEDIATE; {statements} COMMIT;")

@@ -1,0 +1,117 @@
+"""Answers on the archive, where the truth is known, each given without having learned from its row."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from monitor.archive import Archive
+from monitor.classifier import Classifier, Model, Predictions
+from monitor.harm.judge import Judge, Opinion
+from monitor.records import Record
+from monitor.text.features import Terms
+from monitor.training.linear import fit_classifier, fit_weights
+
+FOLDS = 3
+FIRST_MODEL_FOLDS = 8  # its twins are cheap, and must be nearly as good as itself
+ROUTED_DOCUMENTS = 600  # of each domain, so that a large one does not claim all traffic
+SAME_MODEL = 0.99  # the share of answers in common
+
+
+@dataclass(frozen=True, eq=False)
+class Exam:
+    """The judge and its answers. They are the costly part of a calibration, and suit any model."""
+
+    archive: Archive
+    judge: Judge
+    familiar: Opinion  # as on new documents of an archived domain
+    blind: Opinion  # as on a domain that the archive lacks
+
+    @classmethod
+    def of(cls, archive: Archive) -> "Exam":
+        judge = fit_judge(archive)
+        familiar = judge.opinion(archive.terms)
+        blind = replace(familiar, classes=familiar.classes.copy(), known=familiar.known.copy())
+        for skipped in _folds(archive, FOLDS if len(archive.names) > 1 else FIRST_MODEL_FOLDS):
+            familiar.classes[skipped], familiar.known[skipped] = _without(archive, skipped)
+        for group in range(min(FOLDS, len(archive.names)) if len(archive.names) > 1 else 0):
+            skipped = archive.domain % FOLDS == group
+            blind.classes[skipped], blind.known[skipped] = _without(archive, skipped)
+        return cls(archive, judge, familiar, blind)
+
+
+@dataclass(frozen=True, eq=False)
+class Trial:
+    """The watched model's answer for every row of the archive."""
+
+    archive: Archive
+    model: Classifier | None  # None for the user's own, which cannot be run
+    predictions: Predictions
+    fair: np.ndarray  # the rows whose answer was given without having learned from them
+    studied: np.ndarray  # the rows of the domains that the model was trained on
+
+    @classmethod
+    def of(cls, model: Model | None, archive: Archive) -> "Trial":
+        anchor = archive.rows_of(archive.anchor)
+        if model is None:
+            fair = np.array([record.prediction is not None for record in archive.records])
+            return cls(archive, None, Predictions.recorded(archive.records), fair, anchor)
+        predictions, studied = model.classifier.predict(archive.terms), archive.rows_of(*model.trained_on)
+        # Rows that it learned from may since have moved to a file of another name.
+        renamed = not set(model.trained_on) <= set(archive.names)
+        fair = archive.held_out | (~studied & archive.dated if renamed else ~studied)
+        if model.trained_on == [archive.anchor] and _cross_validate(predictions, archive, anchor):
+            fair = np.ones_like(fair)
+        return cls(archive, model.classifier, predictions, fair, studied if studied.any() else anchor)
+
+    def answers_on(self, records: Sequence[Record], terms: Terms) -> np.ndarray:
+        """For other documents, as indices into the archive's classes."""
+        predictions = self.model.predict(terms) if self.model else Predictions.recorded(records)
+        return predictions.indices(self.archive.classes)
+
+    @cached_property
+    def predicted(self) -> np.ndarray:
+        return self.predictions.indices(self.archive.classes)
+
+    @cached_property
+    def right(self) -> np.ndarray:
+        return np.asarray(self.predicted == self.archive.label)
+
+    def tests(self, name: str) -> np.ndarray:
+        """The rows that show its accuracy on that domain."""
+        return np.asarray(self.archive.rows_of(name) & self.fair & self.archive.typical)
+
+
+def fit_judge(archive: Archive) -> Judge:
+    classifier = fit_classifier(archive, archive.rows_of(*archive.names))
+    vectors = classifier.features.vectors(archive.terms)
+    # The lots are random, so the highest are a fair sample, and none of them is held out.
+    sampled = (1 - archive.lots) * np.bincount(archive.domain)[archive.domain] < ROUTED_DOCUMENTS
+    training = sampled & ~archive.held_out
+    router = fit_weights(vectors, archive.domain, len(archive.names), training, archive.held_out)
+    return Judge(classifier, archive.names, *router)
+
+
+def _cross_validate(predictions: Predictions, archive: Archive, rows: np.ndarray) -> bool:
+    """If they are a first model's, replace its answers on its training rows with those of twins."""
+    own, places = archive.only(rows), np.flatnonzero(rows)
+    again = fit_classifier(own, np.ones(len(places), bool)).predict(own.terms[own.held_out]).labels
+    given = [predictions.labels[place] for place in places[own.held_out]]
+    if sum(new == old for new, old in zip(again, given, strict=True)) < SAME_MODEL * len(given):
+        return False
+    for skipped in _folds(own, FIRST_MODEL_FOLDS):
+        probabilities, _ = _without(own, skipped)
+        predictions.confidence[places[skipped]] = probabilities.max(axis=1)
+        for place, index in zip(places[skipped], probabilities.argmax(axis=1), strict=True):
+            predictions.labels[place] = archive.classes[index]
+    return True
+
+
+def _folds(archive: Archive, count: int) -> list[np.ndarray]:
+    folds = (~archive.held_out & (archive.folds(count) == fold) for fold in range(count))
+    return [fold for fold in folds if fold.any()]
+
+
+def _without(archive: Archive, skipped: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    return fit_classifier(archive, ~skipped).probabilities_and_known(archive.terms[skipped])

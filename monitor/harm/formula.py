@@ -1,0 +1,97 @@
+"""Accuracy from signals: defaults for the kind of model, adjusted by its backtests."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import optimize
+
+from monitor.harm.signals import Reading, Signals
+
+# Accuracy for each unit of a signal. docs/accuracy.md says what these were fitted on.
+_ALONE = Signals(confidence=0.42, judge_confidence=0.15, backing=0.68, agreement=0.1, lean=1.0)
+_JUDGED = Signals(confidence=0.2, judge_confidence=0.05, backing=0.55, agreement=0.55)
+_UNRELATED = Signals(confidence=1.3)  # for a model whose mistakes are nothing like the judge's
+_SURPRISE_FOR_CONFIDENCE = 0.4
+_WEIGHT_UNCERTAINTY = 0.07
+_SCALE_UNCERTAINTY = 0.15  # of all the weights together
+_MADE_UP_ERROR = 0.08
+_ERROR_FLOOR, _ERROR_SLOPE = 0.02, 0.15
+_ALONE_ERROR, _UNRELATED_ERROR = 1.5, 1.8  # factors
+_DEFAULTS_WORTH = 4  # backtests
+_MOVED_ERROR = 0.15
+_SLACK, _CONTRADICTED = 0.12, 0.45  # by which a model may beat its agreement, until that has fallen so far
+
+
+@dataclass(frozen=True)
+class Backtest:
+    reading: Reading
+    accuracy: float
+    documents: int
+    made_up: bool = False
+
+
+@dataclass(frozen=True)
+class Standing:
+    """How the model stands to the judge. Each runs from 0 to 1."""
+
+    ignorance: float  # how much the judge has learned from that the model has not
+    narrowness: float  # 1 for a model of one domain
+    kinship: float  # how far their mistakes coincide
+
+
+@dataclass(frozen=True, eq=False)
+class Formula:
+    weights: np.ndarray  # one for each of the Signals
+    weights_without_confidence: np.ndarray
+    error_floor: float  # the standard error on any unfamiliar traffic...
+    error_slope: float  # ...and what each point of estimated change adds to it
+
+    @classmethod
+    def fit(cls, standing: Standing, backtests: Sequence[Backtest], *, has_confidence: bool) -> "Formula":
+        alone = _ALONE._replace(lean=_ALONE.lean * standing.narrowness)
+        related = (1 - standing.ignorance) * np.array(alone) + standing.ignorance * np.array(_JUDGED)
+        prior = standing.kinship * related + (1 - standing.kinship) * np.array(_UNRELATED)
+        own = Signals(*prior)
+        blind = np.array(own._replace(confidence=0, surprise=_SURPRISE_FOR_CONFIDENCE * own.confidence))
+        blind += own.confidence * standing.kinship * np.array(Signals(backing=0.5))
+        doubt = 1 + (_ALONE_ERROR - 1) * (1 - standing.ignorance) * standing.narrowness
+        doubt *= 1 + (_UNRELATED_ERROR - 1) * (1 - standing.kinship)
+        weights, doubt = _adjusted(prior if has_confidence else blind, doubt, backtests)
+        return cls(weights, blind if has_confidence else weights, doubt * _ERROR_FLOOR, doubt * _ERROR_SLOPE)
+
+    def accuracy(self, reading: Reading, unstated: float, classes: int) -> float:
+        signals = reading.signals
+        weights = (1 - unstated) * self.weights + unstated * self.weights_without_confidence
+        # However sure the model is, it cannot do well while the judge mostly contradicts it.
+        contradicted = min(max(-signals.agreement / _CONTRADICTED, 0), 1)
+        ceiling = min(reading.usual + signals.agreement + (1 - contradicted**2) * _SLACK, 1.0)
+        # Unfamiliar text brings a model down to guessing. It does worse only if the judge says it is wrong.
+        floor = max(min(1 / classes, reading.usual + signals.backing), 0.0)
+        return float(max(min(reading.usual + weights @ signals, ceiling), floor))
+
+    def error(self, reading: Reading, accuracy: float) -> float:
+        # New class shares weigh the model's good and bad classes anew, which on new text are unknown.
+        by_shares = _MOVED_ERROR * reading.moved * (0.25 + reading.strangeness)
+        return math.hypot(self.error_floor, self.error_slope * (accuracy - reading.usual), by_shares)
+
+
+def _adjusted(prior: np.ndarray, doubt: float, backtests: Sequence[Backtest]) -> tuple[np.ndarray, float]:
+    """Non-negative ridge regression towards the prior, and the factor on the usual error that it leaves."""
+    if not backtests:
+        return prior, doubt
+    changes = np.array([test.reading.signals for test in backtests])
+    truth = np.array([test.accuracy - test.reading.usual for test in backtests])
+    real = np.array([not test.made_up for test in backtests])
+    sampling = np.array([0.12 / test.documents for test in backtests])
+    usual = _ERROR_FLOOR**2 + (_ERROR_SLOPE * (changes @ prior)) ** 2
+    noise = np.sqrt(sampling + np.where(real, doubt**2 * usual, _MADE_UP_ERROR**2))
+    belief = _WEIGHT_UNCERTAINTY**2 * np.eye(len(prior)) + _SCALE_UNCERTAINTY**2 * np.outer(prior, prior)
+    ridge = np.linalg.cholesky(np.linalg.inv(belief)).T
+    design = np.vstack([changes / noise[:, None], ridge])
+    weights, _ = optimize.nnls(design, np.concatenate([truth / noise, ridge @ prior]))
+    leverage = np.einsum("ij,ji->i", design, np.linalg.pinv(design))[: len(truth)]
+    unexplained = ((changes @ weights - truth) / (1 - leverage)) ** 2 - sampling  # as if each were left out
+    ratio = (_DEFAULTS_WORTH * doubt**2 + (unexplained / usual)[real].sum()) / (_DEFAULTS_WORTH + real.sum())
+    return weights, math.sqrt(max(ratio, (doubt / 2) ** 2))

@@ -1,0 +1,50 @@
+"""What a retrain on the archive would add: the part of the judge's dissent that backtests bear out."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from monitor.harm.exam import Exam, Trial
+from monitor.harm.judge import Opinion
+
+SLOPE_SPREAD = 0.3  # between domains
+MAX_SLOPE = 1.2
+
+
+@dataclass(frozen=True, eq=False)
+class GainMap:
+    slope: np.ndarray  # by domain: the real gain for each unit of the judge's dissent...
+    offset: np.ndarray  # ...and for each document
+
+    def __call__(self, predicted: np.ndarray, opinion: Opinion) -> np.ndarray:
+        """For each document, the chance that a retrain would mend its answer, less that of spoiling it."""
+        return np.asarray(
+            opinion.dissent(predicted) * (opinion.domains @ self.slope) + opinion.domains @ self.offset
+        )
+
+    @classmethod
+    def fit(cls, exam: Exam, trial: Trial) -> "GainMap":
+        """Documents that were chosen for being hard count too, since the choice never saw their labels."""
+        archive = exam.archive
+        gains = (exam.familiar.classes.argmax(axis=1) == archive.label).astype(float) - trial.right
+        dissents = exam.familiar.dissent(trial.predicted)
+
+        def measured(rows: np.ndarray) -> tuple[float, float]:
+            """The slope and its standard error."""
+            dissent = max(float(dissents[rows].sum()), 1e-3)
+            return float(gains[rows].sum()) / dissent, math.sqrt(np.abs(gains[rows]).sum() + 1) / dissent
+
+        anchor = trial.fair & archive.rows_of(archive.anchor)
+        slope, offset = np.zeros((2, len(archive.names)))
+        for index, name in enumerate(archive.names):
+            if not (rows := archive.rows_of(name) & trial.fair).any():
+                # An outside model with no predictions here: believe only the dissent beyond the anchor's.
+                slope[index], offset[index] = 1, gains[anchor].mean() - dissents[anchor].mean()
+                continue
+            own, error = measured(rows)
+            usual, usual_error = measured(trial.fair & (trial.studied == trial.studied[rows][0]))
+            # Shrunk, or noise times a long horizon would pay for a retrain.
+            usual *= max(1 - (usual_error / usual) ** 2, 0) if usual else 0
+            slope[index] = usual + (own - usual) * SLOPE_SPREAD**2 / (SLOPE_SPREAD**2 + error**2)
+        return cls(slope.clip(-1, MAX_SLOPE), offset)

@@ -1,0 +1,152 @@
+"""What recent labels say of the estimates, and when the archive has grown enough to be studied again."""
+
+import math
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+
+from monitor.archive import MIN_DOMAIN_DOCUMENTS
+from monitor.harm.correction import Evidence, finding
+from monitor.labels.review import Measure, Realised, Review, pooled
+from monitor.labels.shelf import ENOUGH, Shelf
+
+RECENT_WINDOWS = 200  # that have labels or scores
+REPORTED_LABELS = 200  # the realised figure is over the fewest recent windows that hold so many
+CHANGED_MEANING_AT, LEAST_FALL = 3.5, 0.05  # standard errors, and accuracy
+FLOWING = 0.2  # labels for each document, from which there is no point in asking for more
+LIKELY_GAIN = 0.02  # what new labels may add to a model that has lost nothing
+
+
+@dataclass
+class Lessons:
+    """The part of the engine's memory that labels fill."""
+
+    shelf: Shelf = field(default_factory=Shelf)
+    understood: bool = False  # whether any label has named a known class; until then none counts
+    heard: int = 0  # labels since the last window closed...
+    flow: float = 0.0  # ...and for each recent document
+    unstudied: int = 0  # labels that the calibration has not seen
+    studying: int = 0  # those of them that the running job has
+    studied: int = 0
+    urgent: bool = False  # recalibrate without waiting until that could pay
+    documents: int = 0  # since the last calibration...
+    lost: float = 0.0  # ...and the errors among them that are beyond the baseline's
+    drifted: bool = False  # whether any of their windows has
+    news: bool = False  # whether labels or scores have come that no event has told of
+    misled_since: int | None = None  # the window from which labels last belied the estimate
+    meaning_changed: bool = False  # they did so on unchanged text, and accuracy has not recovered
+
+    def window_closed(self, documents: int, loss: float, *, drift: bool) -> None:
+        self.drifted |= drift
+        self.flow += 0.2 * (min(self.heard / documents, 2) - self.flow)
+        self.heard = 0
+        self.documents += documents
+        self.lost = max(self.lost + loss * documents, 0.0)
+
+    def meet(self, labels: Iterable[str | None], classes: Iterable[str]) -> None:
+        self.understood = self.understood or not set(classes).isdisjoint(labels)
+
+    @property
+    def doubted_before(self) -> str | None:
+        """The first dated domain since labels belied the estimate."""
+        later = (
+            period.name for period in self.shelf.usable if period.first >= (self.misled_since or math.inf)
+        )
+        return next(later, None)
+
+    @property
+    def flowing(self) -> bool:
+        return self.flow >= FLOWING
+
+    def worth_studying(self, break_even: float) -> bool:
+        """Whether a judge that knew the new labels might find that a retrain will soon pay."""
+        if self.urgent:
+            return self.unstudied > 0 and bool(self.shelf.usable)
+        if self.unstudied < ENOUGH or not self.shelf.usable:
+            return False
+        # On unchanged text, only a marked growth of the labels can teach much.
+        promising = self.drifted or self.unstudied >= self.studied / 2
+        return self.lost + promising * LIKELY_GAIN * self.documents > break_even / 4
+
+    def study_started(self) -> None:
+        self.studying, self.urgent = self.unstudied, False
+
+    def study_ended(self) -> None:
+        self.studied, self.unstudied = self.studied + self.studying, self.unstudied - self.studying
+        self.studying, self.documents, self.lost, self.drifted = 0, 0, 0.0, False
+
+
+@dataclass(frozen=True)
+class Outturn:
+    """The truth about some recent windows, beside what was estimated for them."""
+
+    first: int
+    last: int
+    realised: Realised
+    estimate: float
+
+
+class Hindsight:
+    def __init__(self, lessons: Lessons, reviews: Iterable[Review] = ()) -> None:
+        self._lessons = lessons
+        self._recent = {review.seq: review for review in reviews}
+
+    def learn(self, review: Review, labels: int, corrections: int = 0, *, imported: bool = False) -> None:
+        """A closed window's review has changed: so many labels are new, and so many corrected."""
+        lessons = self._lessons
+        if review.answers or review.scores.count:
+            self._recent[review.seq], lessons.news = review, True
+            if len(self._recent) > RECENT_WINDOWS:
+                del self._recent[min(self._recent)]
+        if lessons.understood and (labels or corrections):
+            lessons.shelf.add(review, labels, imported=imported)
+            lessons.heard += labels
+            lessons.unstudied += labels + corrections
+            lessons.urgent |= imported and lessons.unstudied >= MIN_DOMAIN_DOCUMENTS
+
+    def evidence(self, measure: Measure, version: int | None = None) -> list[Evidence]:
+        """How the forecasts of that bundle, or of any, turned out."""
+        return [
+            Evidence(expected.forecast, realised.mean - expected.forecast.mean, realised.labels, review.seq)
+            for review, realised in self._newest_first(measure)
+            if version in (None, (expected := review.expected[measure]).version) and not review.flooded
+        ]
+
+    def outturn(self, measure: Measure) -> Outturn | None:
+        taken: list[tuple[Review, Realised]] = []
+        for pair in self._newest_first(measure):
+            taken.append(pair)
+            if sum(realised.labels for _, realised in taken) >= REPORTED_LABELS:
+                break
+        if not (whole := pooled(realised for _, realised in taken)):
+            return None
+        estimate = sum(review.expected[measure].shown * realised.weight for review, realised in taken)
+        return Outturn(taken[-1][0].seq, taken[0][0].seq, whole, estimate / whole.weight)
+
+    def take_news(self) -> bool:
+        """Whether there is anything to report, which then counts as reported."""
+        news, self._lessons.news = self._lessons.news, False
+        if news:
+            self._check_meaning()
+        return news
+
+    def _check_meaning(self) -> None:
+        """Labels far below the estimate say that earlier ones may no longer hold."""
+        lessons, evidence = self._lessons, self.evidence("accuracy")
+        if not evidence or not (found := finding(evidence[0].forecast, evidence)):
+            return
+        forecast, newest = evidence[0].forecast, self._recent[evidence[0].seq]
+        if found.miss < -max(CHANGED_MEANING_AT * (forecast.error**2 + found.noise) ** 0.5, LEAST_FALL):
+            if not lessons.meaning_changed:
+                run = [review for seq, review in self._recent.items() if seq >= found.since]
+                lessons.meaning_changed = sum(review.drift for review in run) <= len(run) / 2
+                lessons.urgent |= lessons.misled_since != found.since
+                lessons.misled_since = found.since
+                lessons.shelf.split(self._recent[found.since], sum(review.labels for review in run))
+        elif forecast.mean + found.miss > newest.expected["accuracy"].baseline - LEAST_FALL:
+            lessons.meaning_changed = False
+
+    def _newest_first(self, measure: Measure) -> Iterator[tuple[Review, Realised]]:
+        if measure == "score" or self._lessons.understood:
+            for _, review in sorted(self._recent.items(), reverse=True):
+                if measure in review.expected and (realised := review.realised(measure)):
+                    yield review, realised

@@ -1,0 +1,108 @@
+"""What was expected of one window, beside what its labels and scores have shown so far."""
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Literal
+
+from monitor.harm.correction import Z_90, Forecast
+from monitor.records import Record
+
+# How an export came to hold a document: at random, or for being worth most to training.
+Pick = Literal["drawn", "chosen"]
+Measure = Literal["accuracy", "score"]
+
+
+@dataclass
+class Marks:
+    """Sums of what documents scored. A right answer scores 1."""
+
+    count: int = 0
+    total: float = 0.0
+
+    def replace(self, old: float | None, new: float | None) -> None:
+        self.count += (new is not None) - (old is not None)
+        self.total += (new or 0.0) - (old or 0.0)
+
+
+@dataclass(frozen=True)
+class Expectation:
+    version: int  # of the bundle that made the forecast
+    forecast: Forecast
+    shown: float  # the estimate in the window's event
+    baseline: float
+
+
+@dataclass(frozen=True)
+class Realised:
+    mean: float
+    weight: float
+    labels: float  # how many equally weighted labels would say as much
+
+
+@dataclass
+class Review:
+    seq: int
+    day: str = ""  # of its first record, or else of its closing
+    regime: int = 0  # the first of the run of windows that look like it
+    drift: bool = False
+    flooded: bool = False  # by copies, which labels count and the estimate does not
+    expected: dict[Measure, Expectation] = field(default_factory=dict)
+    kept: int = 0  # documents that a label can still find
+    labels: int = 0
+    exported: dict[Pick, int] = field(default_factory=dict)
+    answers: dict[str, Marks] = field(default_factory=dict)  # by Pick, or "" if not exported
+    scores: Marks = field(default_factory=Marks)
+
+    def take(self, records: Iterable[Record], predictions: Iterable[str | None]) -> None:
+        """Documents of this window, with any labels and scores that they have already."""
+        for record, prediction in zip(records, predictions, strict=True):
+            self.kept += 1
+            if record.label is not None:
+                self.mark(prediction, None, record.label)
+            if record.score is not None:
+                self.scores.replace(None, record.score)
+
+    def mark(self, prediction: str | None, old: str | None, new: str, pick: Pick | None = None) -> None:
+        """A document has got its label, or has had it corrected."""
+        self.labels += old is None
+        if prediction is not None:
+            marks = self.answers.setdefault(pick or "", Marks())
+            marks.replace(None if old is None else old == prediction, new == prediction)
+
+    def realised(self, measure: Measure) -> Realised | None:
+        """Chosen documents are the hard ones, so they count only as far as labels come for all the rest.
+
+        >>> review = Review(1, kept=100, exported={"drawn": 5, "chosen": 20})
+        >>> review.answers = {"drawn": Marks(5, 4), "chosen": Marks(20, 10)}
+        >>> review.realised("accuracy").mean
+        0.8
+        >>> review.answers[""] = Marks(75, 71)
+        >>> review.realised("accuracy").mean
+        0.85
+        """
+        parts = [(1.0, self.scores)]
+        if measure == "accuracy":
+            unasked, drawn, chosen = (self.answers.get(key, Marks()) for key in ("", "drawn", "chosen"))
+            coverage = unasked.count / max(self.kept - sum(self.exported.values()), 1)
+            stands_for = coverage * self.exported.get("chosen", 0) / max(chosen.count, 1)
+            parts = [(1.0, unasked), (1.0, drawn), (stands_for, chosen)]
+        return pooled(
+            Realised(m.total / m.count, weight * m.count, m.count) for weight, m in parts if m.count
+        )
+
+
+def pooled(parts: Iterable[Realised]) -> Realised | None:
+    counted = [part for part in parts if part.weight]
+    if not (weight := sum(part.weight for part in counted)):
+        return None
+    mean = sum(part.mean * part.weight for part in counted) / weight
+    return Realised(mean, weight, weight**2 / sum(part.weight**2 / part.labels for part in counted))
+
+
+def wilson_interval(accuracy: Realised) -> tuple[float, float]:
+    """At 90%. It stays honest for a few labels, and for none wrong."""
+    pull = Z_90**2 / accuracy.labels
+    middle = (accuracy.mean + pull / 2) / (1 + pull)
+    margin = math.sqrt(max(pull * accuracy.mean * (1 - accuracy.mean), 0) + pull**2 / 4) / (1 + pull)
+    return max(middle - margin, 0.0), min(middle + margin, 1.0)

@@ -1,0 +1,1 @@
+"""Retraining policies, compared on labelled history."""

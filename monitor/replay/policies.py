@@ -1,0 +1,72 @@
+"""The policies that ours is compared with, and what each costs."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from monitor.decision.utility import Costs
+from monitor.drift.surprise import Surprise
+from monitor.harm.curve import fit_surprise
+from monitor.records import Record
+from monitor.replay.workshop import Candidate
+from monitor.text.words import split_words
+
+SURPRISE_RISE = 0.1
+SURPRISE_DOCUMENTS = 2000
+
+
+@dataclass(frozen=True, eq=False)
+class Course:
+    """What a policy did."""
+
+    errors: np.ndarray  # in each window
+    retrains: list[int]  # the window that each followed, whether or not its model was promoted
+
+    @classmethod
+    def of(
+        cls, first: np.ndarray, promoted: Sequence[Candidate], rejected: Sequence[Candidate] = ()
+    ) -> "Course":
+        errors = first.copy()
+        for candidate in promoted:
+            errors[candidate.after :] = candidate.errors[candidate.after :]
+        return cls(errors, sorted(candidate.after for candidate in (*promoted, *rejected)))
+
+    def cost(self, costs: Costs) -> float:
+        return costs.error_cost * float(self.errors.sum()) + costs.retrain_cost * len(self.retrains)
+
+    def running_cost(self, costs: Costs) -> np.ndarray:
+        """At the end of each window. A retrain is charged to the window after it."""
+        retrains = np.bincount(np.array(self.retrains, int), minlength=len(self.errors))
+        return np.cumsum(costs.error_cost * self.errors + costs.retrain_cost * retrains)
+
+
+def optimum(first: np.ndarray, candidates: Sequence[Candidate], costs: Costs) -> Course:
+    """The cheapest choice among the candidates, which are in order, for one who knew the future.
+
+    >>> late, later = Candidate(1, np.array([0, 2, 2.0])), Candidate(2, np.array([0, 0, 0.0]))
+    >>> [optimum(np.array([5, 5, 5.0]), [late, later], Costs(c, 1, 1)).retrains for c in (1, 3, 9)]
+    [[1, 2], [1], []]
+    """
+    best: list[list[Candidate]] = [[]]  # the best way to arrive at each model
+    for candidate in candidates:
+        ways = ([*way, candidate] for way in best)
+        best.append(min(ways, key=lambda way: Course.of(first, way).cost(costs)))
+    return min((Course.of(first, way) for way in best), key=lambda course: course.cost(costs))
+
+
+class SurpriseRule:
+    """The drift paper's baseline. Each retrain fits the topics again, on the latest documents."""
+
+    def __init__(self, surprise: Surprise) -> None:
+        self._surprise = surprise
+        self._recent: list[str] = []
+
+    def fires(self, window: Sequence[Record], *, may_launch: bool) -> bool:
+        texts = [record.text for record in window]
+        self._recent = (self._recent + texts)[
+            -max(SURPRISE_DOCUMENTS // 4, min(len(texts), SURPRISE_DOCUMENTS)) :
+        ]
+        if fires := may_launch and self._surprise.rise(split_words(texts)) > SURPRISE_RISE:
+            self._surprise = fit_surprise(self._recent, np.arange(len(self._recent)) % 4 == 0)
+        return fires

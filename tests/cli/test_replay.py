@@ -1,0 +1,91 @@
+"""`replay`, and that it is the daemon's own policy that it shows."""
+
+import json
+
+import numpy as np
+import pytest
+from msgspec.structs import replace
+from typer.testing import CliRunner
+
+from adapters.cli.app import app
+from adapters.demo.reviews import reviews
+from monitor.decision.utility import Costs
+from monitor.drift.fitting import Selection, fit_reference
+from monitor.errors import InputError
+from monitor.replay.comparison import OPTIMUM, Plan, compare_policies
+from monitor.replay.workshop import Workshop
+from monitor.service import Service
+from monitor.training.pipelines import watch
+from monitor.training.settings import TrainingSettings
+
+POLICIES = ["never", "always", "+10% surprise", "periodic", "whole archive", "driftwarden", "hindsight"]
+HISTORY = reviews("novels", 200, seed=7) + reviews("groceries", 500, seed=7)
+
+
+def replayed(workspace, *arguments):
+    config = ("-c", workspace.folder / "config.yaml", "--plot", workspace.folder / "plot.png")
+    return (
+        CliRunner().invoke(app, ["replay", *map(str, (*config, *arguments))], catch_exceptions=False).stdout
+    )
+
+
+def test_it_tabulates_every_policy_and_ours_is_what_the_daemon_does(fitted):
+    fitted.append(HISTORY)
+    printed = replayed(fitted, "--delay", 0, "--cost", 30, "--cost", 5000, "--json")
+    rows = {(row["retrain_cost"], row["policy"]): row for row in map(json.loads, printed.splitlines())}
+    assert list(rows) == [(cost, policy) for cost in (30, 5000) for policy in POLICIES]
+    for (cost, _), row in rows.items():
+        assert row["total_cost"] == pytest.approx(
+            700 * (1 - row["accuracy"]) + cost * row["retrains"], abs=0.01
+        )
+        assert row["above_hindsight"] >= 0
+    assert rows[30, "always"]["retrained_after"] == [1, 2, 3, 4, 5, 6]
+    assert rows[30, "+10% surprise"]["retrained_after"][0] == 3
+    assert rows[30, "driftwarden"]["total_cost"] < 0.8 * rows[30, "never"]["total_cost"]
+    assert rows[5000, "driftwarden"]["retrains"] == rows[5000, "hindsight"]["retrains"] == 0
+    assert (fitted.folder / "plot.png").read_bytes().startswith(b"\x89PNG")
+
+    fitted.run("run", "--once")
+    launched = [event["seq"] for event in fitted.events("decision") if event["action"] == "retrain"]
+    assert launched[0] == rows[30, "driftwarden"]["retrained_after"][0]
+    realised = np.mean([window["accuracy"]["realised"] for window in fitted.events("window")])
+    assert realised == pytest.approx(rows[30, "driftwarden"]["accuracy"], abs=0.01)
+
+
+def test_no_policy_sees_its_future(table):
+    domains = {"reference": reviews("novels", 300, seed=0)}
+    watched, reference = watch(domains), fit_reference(Selection.of(domains["reference"]), table)
+    service = Service(reference, watched.model.classifier, watched.calibration, model_version=1)
+
+    def through_window_5(history):
+        windows = [history[end - 100 : end] for end in range(100, 601, 100)]
+        workshop = Workshop(domains, windows, 2, TrainingSettings())
+        [result] = compare_policies(workshop, service, watched.model, Plan([Costs(5, 1, 50_000)], 0.01, 5, 1))
+        retrains = {name: course.retrains for name, course in result.courses.items() if name != OPTIMUM}
+        assert retrains["driftwarden"] == [5]
+        return retrains, [event for event in result.events if event["seq"] <= 5]
+
+    unheard = [replace(record, label="positive") for record in HISTORY[300:500]]
+    assert through_window_5(HISTORY) == through_window_5(
+        HISTORY[:300] + unheard + reviews("cameras", 100, seed=1)
+    )
+
+
+@pytest.mark.parametrize(
+    ("history", "arguments", "cause"),
+    [
+        (HISTORY[:150], (), "two windows need 200"),
+        (
+            [replace(record, label=None) for record in HISTORY],
+            (),
+            "0 of the history's 700 documents have a label",
+        ),
+        (HISTORY, ("--cost", -1), "`retrain_cost` must be greater than or equal to 0"),
+        (HISTORY, ("--plot", "plot.gif"), "must end in .png"),
+        (HISTORY, ("--reference", "reference.jsonl"), "either --config or --reference"),
+    ],
+)
+def test_it_refuses_before_any_work(fitted, history, arguments, cause):
+    fitted.append(history)
+    with pytest.raises(InputError, match=cause):
+        replayed(fitted, *arguments)
