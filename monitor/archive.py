@@ -78,6 +78,9 @@ class Archive:
     def rows_of(self, *names: str) -> np.ndarray:
         return np.isin(self.domain, [index for index, name in enumerate(self.names) if name in names])
 
+    def words(self, rows: np.ndarray) -> Words:
+        return split_words([self.records[row].text for row in rows])
+
     def folds(self, count: int) -> np.ndarray:
         """Each row's fold for cross-validation, independent of the held-out split."""
         return np.asarray(self.lots * 2**24 % count, dtype=np.int64)
@@ -92,6 +95,11 @@ class Archive:
     def is_right(self, labels: Sequence[str | None]) -> np.ndarray:
         """Compare one prediction for each row with the truth."""
         return np.array([label == record.label for label, record in zip(labels, self.records, strict=True)])
+
+
+def sample(mask: np.ndarray, most: int) -> np.ndarray:
+    """The same rows of it each time, in order."""
+    return np.sort(np.random.default_rng(0).permutation(np.flatnonzero(mask))[:most])
 
 
 def is_dated(name: str) -> bool:

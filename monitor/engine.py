@@ -82,7 +82,7 @@ class Engine:
         memory.lessons.study_ended()
         if latest is None or (harm := self._assess(latest)) is None:
             return Outcome([], None)
-        memory.ledger.revise(harm, documents, memory.track_record.share)
+        memory.ledger.revise(harm, documents, memory.lessons.studied, memory.track_record.share)
         decision, attempt = self._decide(harm, 0, obstacle)
         return Outcome([decision_event(memory.seq, decision)] if attempt else [], None, attempt)
 
@@ -150,4 +150,6 @@ class Engine:
             obstacle = f"The last job failed, so the next waits for window {memory.resume_at}."
         if obstacle:
             return replace(decision, reason=f"{decision.reason} {obstacle}"), None
-        return decision, Attempt(harm.gain, harm.forecast.domains)
+        return decision, Attempt(
+            harm.gain, harm.forecast.domains, memory.lessons.studied + memory.lessons.unstudied
+        )

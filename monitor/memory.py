@@ -47,6 +47,7 @@ class Memory:
 
     def retrain_rejected(self) -> None:
         self.ledger.futile, self.attempt, self.failures = self.attempt, None, 0
+        self.ledger.tried = True
 
     def job_failed(self) -> None:
         self.failures += 1

@@ -3,7 +3,7 @@
 from msgspec.structs import replace
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LogisticRegression
-from sklearn.model_selection import StratifiedKFold, cross_val_predict
+from sklearn.model_selection import GroupKFold, cross_val_predict
 from sklearn.pipeline import make_pipeline
 
 
@@ -13,7 +13,7 @@ class Outside:
     def __init__(self, records):
         texts, labels = [record.text for record in records], [record.label for record in records]
         self._model = make_pipeline(TfidfVectorizer(min_df=2, sublinear_tf=True), LogisticRegression(C=5))
-        folds = StratifiedKFold(5, shuffle=True, random_state=0)
+        folds = GroupKFold(5).split(texts, groups=texts)  # copies of a text stay together
         chances = cross_val_predict(self._model, texts, labels, cv=folds, method="predict_proba")
         self._model.fit(texts, labels)
         self.reference = self._with(records, chances)

@@ -8,6 +8,7 @@ os.environ.update(DO_NOT_TRACK="1", NML_DISABLE_USAGE_LOGGING="1")
 import json
 import sys
 import time
+import warnings
 from functools import partial
 from pathlib import Path
 
@@ -73,6 +74,8 @@ def rates(reference, stream, size):
 def cbpe(cases):
     """NannyML's accuracy for each window of each case, given as the chance of the second of two classes."""
     import nannyml
+
+    warnings.simplefilter("ignore")  # that one chunk is few
 
     def frame(chances, **more):
         return pd.DataFrame({"chance": chances, "answer": (np.array(chances) > 0.5).astype(int), **more})

@@ -8,7 +8,10 @@ from monitor.harm.calibration import Harm
 Action = Literal["keep", "retrain", "label"]
 
 SIMILAR_TRAFFIC = 0.25  # the share of documents that may change domain while traffic counts as the same
-LOOK_BACK = 1.0
+# The share of a retrain's cost that waiting must have cost already. A gain that has lasted so long is
+# taken to last as long again.
+LOOK_BACK = 0.5
+NEWS = 50  # labels, after which a rejected job may be tried again
 BACKTESTS_WORTH = 0.06  # the promised gain that jobs must have tested before they weigh as much
 JOB_MEMORY = 0.8
 
@@ -40,6 +43,7 @@ class Attempt:
 
     gain: float = 0.0
     domain_shares: dict[str, float] = field(default_factory=dict)
+    labels: int = 0  # that the stream had given by then
 
     def resembles(self, harm: Harm) -> bool:
         shares = harm.forecast.domains.items()
@@ -72,13 +76,15 @@ class Ledger:
     unrecoverable: float = 0.0
     wants_labels: bool = False
     futile: Attempt | None = None  # the last job, if the gate rejected it
-    gain: float = 0.0  # in the last window
+    gain: float = 0.0  # in the last window...
+    tried: bool = False  # ...and whether that was like the futile job's traffic
 
     def decide(
         self, harm: Harm, documents: int, costs: Costs, delivery: float = 1.0, *, labels_flow: bool = False
     ) -> Decision:
-        """Retrain when that would pay over the horizon, and would also have paid by now."""
+        """Retrain when that would pay over the horizon, and would have half paid by now."""
         gain = self.gain = self._gain(harm, delivery)
+        self.tried = self._tried(harm)
         beyond_repair, break_even = harm.credible_loss - max(gain, 0.0), costs.break_even
         self.recoverable = max(self.recoverable + gain * documents, 0.0)
         # Capped, or a loss long past would make one noisy window ask for labels.
@@ -101,19 +107,23 @@ class Ledger:
             why = f"{outlook}. Waiting has already cost {_money(missed)}, and a retrain costs {cost}."
         elif self.wants_labels:
             action = "label"
-            why = f"{self._no_help(harm)} `driftwarden labels export` picks the documents to label."
+            why = f"{self._no_help()} `driftwarden labels export` picks the documents to label."
         elif saving > costs.retrain_cost:
             why = f"{outlook}, but waiting has cost only {_money(missed)} so far, and a retrain costs {cost}."
         elif gain >= 0.005:
             why = f"{outlook}, which is less than its cost of {cost}."
         else:
-            why = self._no_help(harm)
+            why = self._no_help()
         utility_keep = -costs.error_cost * (1 - harm.accuracy.estimate) * costs.horizon
         utility_retrain = utility_keep + saving - costs.retrain_cost
         return Decision(action, utility_keep, utility_retrain, f"{_standing(harm)} {why}", gain)
 
-    def revise(self, harm: Harm, documents: int, delivery: float = 1.0) -> None:
-        """New labels have changed the gain. So many documents were judged without them."""
+    def revise(self, harm: Harm, documents: int, labels: int, delivery: float = 1.0) -> None:
+        """The judge now knows so many `labels`. So many `documents` were judged without the newest."""
+        if self.futile and labels - self.futile.labels >= NEWS:
+            self.futile = None
+        elif self.futile and self.tried:  # that job had these labels too, though the judge had not
+            self.futile = Attempt(max(self.futile.gain, harm.gain), harm.forecast.domains, self.futile.labels)
         if (more := self._gain(harm, delivery) - max(self.gain, 0.0)) > 0:
             loss = harm.credible_loss - max(self.gain, 0.0)
             repairable = self.unrecoverable * min(more / max(loss, 1e-9), 1.0)
@@ -130,8 +140,8 @@ class Ledger:
     def _tried(self, harm: Harm) -> bool:
         return self.futile is not None and self.futile.resembles(harm)
 
-    def _no_help(self, harm: Harm) -> str:
-        if self._tried(harm):
+    def _no_help(self) -> str:
+        if self.tried:
             return "The last retrain did not help on traffic like this."
         added = f"only {self.gain * 100:.1f} points" if self.gain >= 0.005 else "nothing"
         return f"Retraining on the labels at hand would add {added}."

@@ -96,8 +96,8 @@ class Calibration:
         shares = zip(self.judge.domains, (window.domains / window.documents).tolist(), strict=True)
         forecast = Forecast(
             accuracy,
-            math.hypot(window.error / window.documents, self.yardstick.error),
-            max(accuracy * (1 - accuracy), LEAST_SPREAD),
+            math.hypot(window.error / window.documents, self.formula.luck**0.5 * self.yardstick.error),
+            max(self.formula.luck * accuracy * (1 - accuracy), LEAST_SPREAD),
             window.strangeness / window.documents,
             {name: round(share, 3) for name, share in shares if share >= _LEAST_SHARE},
         )

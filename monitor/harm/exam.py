@@ -16,6 +16,7 @@ from monitor.training.linear import fit_classifier, fit_weights
 FOLDS = 3
 FIRST_MODEL_FOLDS = 8  # its twins are cheap, and must be nearly as good as itself
 ROUTED_DOCUMENTS = 600  # of each domain, so that a large one does not claim all traffic
+MIN_TEST_DOCUMENTS = 20
 SAME_MODEL = 0.99  # the share of answers in common
 
 
@@ -27,18 +28,25 @@ class Exam:
     judge: Judge
     familiar: Opinion  # as on new documents of an archived domain
     blind: Opinion  # as on a domain that the archive lacks
+    handicap: float  # the accuracy that `familiar` loses on training rows, where a lesser twin answers
 
     @classmethod
     def of(cls, archive: Archive) -> "Exam":
         judge = fit_judge(archive)
         familiar = judge.opinion(archive.terms)
         blind = replace(familiar, classes=familiar.classes.copy(), known=familiar.known.copy())
+        unseen, truth = archive.terms[archive.held_out], archive.label[archive.held_out]
+        right, handicaps = familiar.classes[archive.held_out].argmax(axis=1) == truth, []
         for skipped in _folds(archive, FOLDS if len(archive.names) > 1 else FIRST_MODEL_FOLDS):
-            familiar.classes[skipped], familiar.known[skipped] = _without(archive, skipped)
+            twin = fit_classifier(archive, ~skipped)
+            familiar.classes[skipped], familiar.known[skipped] = twin.probabilities_and_known(
+                archive.terms[skipped]
+            )
+            handicaps.append(right.sum() - np.sum(twin.probabilities(unseen).argmax(axis=1) == truth))
         for group in range(min(FOLDS, len(archive.names)) if len(archive.names) > 1 else 0):
             skipped = archive.domain % FOLDS == group
             blind.classes[skipped], blind.known[skipped] = _without(archive, skipped)
-        return cls(archive, judge, familiar, blind)
+        return cls(archive, judge, familiar, blind, max(float(np.mean(handicaps)) / max(len(truth), 1), 0.0))
 
 
 @dataclass(frozen=True, eq=False)

@@ -10,7 +10,7 @@ from scipy import optimize
 from monitor.harm.signals import Reading, Signals
 
 # Accuracy for each unit of a signal. docs/accuracy.md says what these were fitted on.
-_ALONE = Signals(confidence=0.42, judge_confidence=0.15, backing=0.68, agreement=0.1, lean=1.0)
+_ALONE = Signals(confidence=0.42, judge_confidence=0.08, backing=0.6, agreement=0.2, collapse=1.3, lean=0.8)
 _JUDGED = Signals(confidence=0.2, judge_confidence=0.05, backing=0.55, agreement=0.55)
 _UNRELATED = Signals(confidence=1.3)  # for a model whose mistakes are nothing like the judge's
 _SURPRISE_FOR_CONFIDENCE = 0.4
@@ -18,7 +18,10 @@ _WEIGHT_UNCERTAINTY = 0.07
 _SCALE_UNCERTAINTY = 0.15  # of all the weights together
 _MADE_UP_ERROR = 0.08
 _ERROR_FLOOR, _ERROR_SLOPE = 0.02, 0.15
-_ALONE_ERROR, _UNRELATED_ERROR = 1.5, 1.8  # factors
+_ALONE_ERROR, _BORROWED_ERROR, _UNRELATED_ERROR = 1.4, 1.1, 1.8  # factors
+_BROAD_ARCHIVE_ERROR = (3, 12), (1.0, 0.65)  # by the number of backtests, whose judges are lesser ones
+_LUCK_ALONE, _LUCK_JUDGED = 0.85, 0.6
+_OUTSIDE_SCALE = 1.15  # the judge shows less of an outside model's loss than of its own kind's
 _DEFAULTS_WORTH = 4  # backtests
 _MOVED_ERROR = 0.15
 _SLACK, _CONTRADICTED = 0.12, 0.45  # by which a model may beat its agreement, until that has fallen so far
@@ -28,8 +31,8 @@ _SLACK, _CONTRADICTED = 0.12, 0.45  # by which a model may beat its agreement, u
 class Backtest:
     reading: Reading
     accuracy: float
-    documents: int
-    made_up: bool = False
+    documents: float  # as many as would be as noisy
+    domain: str | None = None  # None for a made-up shift
 
 
 @dataclass(frozen=True)
@@ -38,7 +41,7 @@ class Standing:
 
     ignorance: float  # how much the judge has learned from that the model has not
     narrowness: float  # 1 for a model of one domain
-    kinship: float  # how far their mistakes coincide
+    kinship: float  # how far its mistakes are those of a model like the judge
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,19 +50,36 @@ class Formula:
     weights_without_confidence: np.ndarray
     error_floor: float  # the standard error on any unfamiliar traffic...
     error_slope: float  # ...and what each point of estimated change adds to it
+    luck: float  # the share of a sample's variance that its signals do not show
 
     @classmethod
-    def fit(cls, standing: Standing, backtests: Sequence[Backtest], *, has_confidence: bool) -> "Formula":
+    def fit(
+        cls,
+        standing: Standing,
+        own: Sequence[Backtest],
+        borrowed: Sequence[Backtest],
+        *,
+        has_confidence: bool,
+    ) -> "Formula":
+        """`borrowed` are a built-in model's, on domains where the user's own has no recorded answers."""
         alone = _ALONE._replace(lean=_ALONE.lean * standing.narrowness)
         related = (1 - standing.ignorance) * np.array(alone) + standing.ignorance * np.array(_JUDGED)
-        prior = standing.kinship * related + (1 - standing.kinship) * np.array(_UNRELATED)
-        own = Signals(*prior)
-        blind = np.array(own._replace(confidence=0, surprise=_SURPRISE_FOR_CONFIDENCE * own.confidence))
-        blind += own.confidence * standing.kinship * np.array(Signals(backing=0.5))
         doubt = 1 + (_ALONE_ERROR - 1) * (1 - standing.ignorance) * standing.narrowness
-        doubt *= 1 + (_UNRELATED_ERROR - 1) * (1 - standing.kinship)
-        weights, doubt = _adjusted(prior if has_confidence else blind, doubt, backtests)
-        return cls(weights, blind if has_confidence else weights, doubt * _ERROR_FLOOR, doubt * _ERROR_SLOPE)
+        related, doubt = _adjusted(related, doubt, borrowed)
+        if borrowed:
+            related *= 1 + (_OUTSIDE_SCALE - 1) * standing.ignorance
+        doubt *= (_BORROWED_ERROR if borrowed else 1) + (_UNRELATED_ERROR - 1) * (1 - standing.kinship)
+        prior = standing.kinship * related + (1 - standing.kinship) * np.array(_UNRELATED)
+        confidence = Signals(*prior).confidence
+        in_its_place = Signals(-1, backing=0.5 * standing.kinship, surprise=_SURPRISE_FOR_CONFIDENCE)
+        blind = prior + confidence * np.array(in_its_place)
+        weights, doubt = _adjusted(prior if has_confidence else blind, doubt, own)
+        tried = sum(test.domain is not None for test in (*own, *borrowed))
+        doubt *= float(np.interp(standing.ignorance * tried, *_BROAD_ARCHIVE_ERROR))
+        luck = _LUCK_ALONE + (_LUCK_JUDGED - _LUCK_ALONE) * standing.ignorance * standing.kinship
+        return cls(
+            weights, blind if has_confidence else weights, doubt * _ERROR_FLOOR, doubt * _ERROR_SLOPE, luck
+        )
 
     def accuracy(self, reading: Reading, unstated: float, classes: int) -> float:
         signals = reading.signals
@@ -83,7 +103,7 @@ def _adjusted(prior: np.ndarray, doubt: float, backtests: Sequence[Backtest]) ->
         return prior, doubt
     changes = np.array([test.reading.signals for test in backtests])
     truth = np.array([test.accuracy - test.reading.usual for test in backtests])
-    real = np.array([not test.made_up for test in backtests])
+    real = np.array([test.domain is not None for test in backtests])
     sampling = np.array([0.12 / test.documents for test in backtests])
     usual = _ERROR_FLOOR**2 + (_ERROR_SLOPE * (changes @ prior)) ** 2
     noise = np.sqrt(sampling + np.where(real, doubt**2 * usual, _MADE_UP_ERROR**2))
@@ -92,6 +112,10 @@ def _adjusted(prior: np.ndarray, doubt: float, backtests: Sequence[Backtest]) ->
     design = np.vstack([changes / noise[:, None], ridge])
     weights, _ = optimize.nnls(design, np.concatenate([truth / noise, ridge @ prior]))
     leverage = np.einsum("ij,ji->i", design, np.linalg.pinv(design))[: len(truth)]
-    unexplained = ((changes @ weights - truth) / (1 - leverage)) ** 2 - sampling  # as if each were left out
-    ratio = (_DEFAULTS_WORTH * doubt**2 + (unexplained / usual)[real].sum()) / (_DEFAULTS_WORTH + real.sum())
-    return weights, math.sqrt(max(ratio, (doubt / 2) ** 2))
+    misses = np.abs(changes @ weights - truth) / (1 - leverage)  # as if each were left out
+    if not (count := int(real.sum())):
+        return weights, doubt
+    # From the mean miss, since one odd domain would otherwise widen every interval.
+    total = np.pi / 2 * np.mean(misses[real] / np.sqrt(usual[real])) ** 2
+    ratio = max(total - np.mean(sampling[real] / usual[real]), 0)
+    return weights, math.sqrt((_DEFAULTS_WORTH * doubt**2 + count * ratio) / (_DEFAULTS_WORTH + count))

@@ -28,6 +28,8 @@ class GainMap:
         """Documents that were chosen for being hard count too, since the choice never saw their labels."""
         archive = exam.archive
         gains = (exam.familiar.classes.argmax(axis=1) == archive.label).astype(float) - trial.right
+        # A first model's answers on its own rows come from twins too.
+        gains += exam.handicap * (~archive.held_out & ~trial.studied)
         dissents = exam.familiar.dissent(trial.predicted)
 
         def measured(rows: np.ndarray) -> tuple[float, float]:

@@ -21,6 +21,7 @@ class Signals(NamedTuple):
     judge_confidence: float = 0.0
     backing: float = 0.0  # the judge's probability for the model's answers
     agreement: float = 0.0  # with the judge, once it allows for the traffic's class shares
+    collapse: float = 0.0  # the square of a fall in backing, since a large one costs more than its share
     lean: float = 0.0  # of the answers towards some classes, on unfamiliar text
     surprise: float = 0.0  # the accuracy that it stands for, where the model states no confidence
 
@@ -84,36 +85,39 @@ class Yardstick:
 
     def read(self, traffic: Answers, by_surprise: float = 0.0) -> Reading:
         own, documents = self.answers, len(traffic.predicted)
-        # Unknown words flatten the judge's probabilities, which would pass for more of its rare classes.
-        dulled = np.clip(own.opinion.known.mean() / max(traffic.opinion.known.mean(), 1e-9), 1, MOST_DULLED)
-        sharpened = traffic.opinion.classes**dulled
-        shares = self._class_shares(
-            (sharpened / sharpened.sum(axis=1, keepdims=True)).mean(axis=0), documents
-        )
+        shares = self._class_shares(traffic.opinion)
         weights = (shares / self._shares)[self.label] + 1e-9
         weights /= weights.sum()
         known = max(float(weights @ own.opinion.known), 1e-9)
         strangeness = float(np.clip((1 - traffic.opinion.known.mean() / known) / STRANGE, 0, 1))
-        changes = self._means(traffic, shares, np.full(documents, 1 / documents))
-        changes -= self._means(own, shares, weights)
-        # On unfamiliar text, class shares that seem to have moved are as likely to be the judge's mistake.
-        usual = (
-            float(weights @ (own.predicted == self.label)) * (1 - strangeness) + self.accuracy * strangeness
-        )
-        moved = float(np.abs(shares - self._shares).sum() / 2)
+        now = self._means(traffic, shares, np.full(documents, 1 / documents))
+        confidence, judges, backing, agreement = np.nan_to_num(
+            now - self._means(own, shares, weights)
+        ).tolist()
+        # More confidence on unfamiliar text is not to be believed: it may only be longer.
+        disbelief = min(2 * strangeness, 1)
+        confidence -= disbelief * max(confidence, 0)
+        backing -= disbelief * max(judges, 0)
+        judges -= disbelief * max(judges, 0)
         # Many classes have many ways to change their shares in earnest.
         lean = -self._squared_lean(traffic.predicted) * strangeness * 2 / len(shares)
-        return Reading(
-            usual, Signals._make([*np.nan_to_num(changes).tolist(), lean, by_surprise]), strangeness, moved
-        )
+        signals = Signals(confidence, judges, backing, agreement, -(min(backing, 0) ** 2), lean, by_surprise)
+        # On unfamiliar text, class shares that seem to have moved are as likely to be the judge's mistake.
+        by_shares = (float(weights @ (own.predicted == self.label)) - self.accuracy) * (1 - strangeness)
+        moved = float(np.abs(shares - self._shares).sum() / 2)
+        return Reading(self.accuracy + by_shares, signals, strangeness, moved)
 
     @cached_property
     def _shares(self) -> np.ndarray:
         counts = np.bincount(self.label, minlength=len(self.profiles)) + 0.01
         return np.asarray(counts / counts.sum())
 
-    def _class_shares(self, judged: np.ndarray, documents: int) -> np.ndarray:
+    def _class_shares(self, opinion: Opinion) -> np.ndarray:
         """The mixture of the classes' profiles that is nearest to the traffic's, held back by a ridge."""
+        # Unknown words flatten the judge's probabilities, which would pass for more of its rare classes.
+        dulled = self.answers.opinion.known.mean() / max(opinion.known.mean(), 1e-9)
+        sharpened = opinion.classes ** np.clip(dulled, 1, MOST_DULLED)
+        judged, documents = (sharpened / sharpened.sum(axis=1, keepdims=True)).mean(axis=0), len(sharpened)
         usual, scale = self._shares, 1 / np.sqrt(self.judge_shares)
         inertia = np.sqrt(_SHARE_INERTIA**2 + 0.2 * len(usual) / documents) * scale
         shares, _ = optimize.nnls(

@@ -28,8 +28,8 @@ def test_utilities_follow_the_papers_rule():
     assert "10.0 points" in decision.reason
 
 
-def test_a_retrain_waits_until_it_would_already_have_paid():
-    assert actions([harm(gain=0.15)] * 3) == ["keep", "keep", "retrain"]
+def test_a_retrain_waits_until_it_would_already_have_half_paid():
+    assert actions([harm(0.76, gain=0.08)] * 3) == ["keep", "keep", "retrain"]
 
 
 def test_a_short_horizon_never_pays():
@@ -44,7 +44,7 @@ def test_noise_cancels():
 
 
 def test_a_gain_pays_even_with_no_loss():
-    assert actions([harm(0.85, gain=0.05)] * 9)[-1] == "retrain"
+    assert actions([harm(0.85, gain=0.05)] * 5)[-1] == "retrain"
 
 
 def test_a_loss_that_the_archive_cannot_repair_asks_for_labels_until_it_passes():
@@ -80,5 +80,12 @@ def test_labels_are_not_asked_for_while_they_flow():
 def test_the_labels_that_were_asked_for_start_a_retrain_with_no_more_waiting():
     ledger = Ledger()
     assert actions([harm(0.6)] * 4, ledger=ledger)[-1] == "label"
-    ledger.revise(harm(0.6, gain=0.15), documents=0)
+    ledger.revise(harm(0.6, gain=0.15), documents=0, labels=300)
     assert ledger.decide(harm(0.6, gain=0.15), 0, COSTS).action == "retrain"
+
+
+@pytest.mark.parametrize(("labels", "repeated"), [(1000, False), (1200, True)])
+def test_a_rejected_job_is_repeated_for_new_labels_but_not_for_a_judge_that_caught_up(labels, repeated):
+    ledger = Ledger(futile=Attempt(0.05, {"phones": 1.0}, labels=1000), tried=True)
+    ledger.revise(later := harm(gain=0.15, domain="dated"), 250, labels)
+    assert ("retrain" in actions([later] * 10, ledger=ledger)) == repeated
