@@ -16,6 +16,9 @@ source:
   # Or, instead of files:
   # kafka: {bootstrap_servers: ["localhost:9092"], topics: [reviews], group_id: driftwarden}
 
+# Labels that come later, each an `id` and a `label`. They show the real accuracy, and feed retraining.
+# labels: {files: [labels/*.jsonl]}
+
 # Your own names for the fields. A dotted name reaches into nested JSON. If the stream's names
 # differ from the reference's, give `source` a `fields` of its own.
 fields:
@@ -29,6 +32,7 @@ drift:
   false_alarm_rate: 0.01 # the share of unchanged windows flagged, over all statistics together
 
 # Retrain when the errors that it would avoid are worth more than it costs.
+# `driftwarden replay` shows on labelled history what each cost leads to.
 decision:
   retrain_cost: 100 # of one retrain, in any currency
   error_cost: 1 # of one wrong prediction, in the same currency

@@ -33,7 +33,9 @@ class Archive:
     label: np.ndarray  # for each row, an index into `classes`
     lots: np.ndarray
     held_out: np.ndarray
-    typical: np.ndarray  # the rows that were not chosen for being hard
+    typical: (
+        np.ndarray
+    )  # a fair sample: where hard rows were chosen, only the split that they never come from
     terms: Terms
 
     @classmethod
@@ -49,7 +51,7 @@ class Archive:
         classes, label = np.unique(np.array([r.label for r in records], dtype=object), return_inverse=True)
         domain = np.repeat(np.arange(len(samples)), [len(sample) for sample in samples])
         words = split_words([record.text for record in records])
-        lots = lots_of(words)
+        lots, chosen = lots_of(words), np.array([record.chosen for record in records])
         return cls(
             list(domains),
             next(iter(domains)),
@@ -59,7 +61,7 @@ class Archive:
             label,
             lots,
             lots < held_out_share,
-            np.array([not record.chosen for record in records]),
+            ~np.isin(domain, domain[chosen]) | (~chosen & (lots < HELD_OUT_SHARE)),
             Terms.of(words),
         )
 

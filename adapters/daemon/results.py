@@ -1,5 +1,6 @@
 """Moving a finished job's bundles to their lasting place, and loading what is in service."""
 
+import os
 import shutil
 from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
@@ -42,8 +43,10 @@ def shelve(store: Store, bundle_dir: Path, job: Job) -> dict[str, Bundle]:
             read_bundle(made, kind)  # a damaged one must fail the job, not the daemon that loads it
             shelved[name] = store.next_bundle(name, job)
             folder = bundle_dir / shelved[name].folder
-            if kind is Reference:  # it holds users' words, and serving does not need it
+            if kind is not Model:  # it may hold users' words, and serving does not need it
                 folder.parent.mkdir(mode=0o700, exist_ok=True)
+                if folder.parent.stat().st_uid == os.geteuid():  # an earlier release left it open
+                    folder.parent.chmod(0o700)
             if not folder.exists():
                 publish(folder, partial(shutil.copytree, made))
             store.add_bundle(shelved[name], job)

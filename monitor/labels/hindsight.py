@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
 from monitor.archive import MIN_DOMAIN_DOCUMENTS
-from monitor.harm.correction import Evidence, finding
+from monitor.harm.correction import REMEMBERED_LABELS, Evidence, finding
 from monitor.labels.review import Measure, Realised, Review, pooled
 from monitor.labels.shelf import ENOUGH, Shelf
 
@@ -105,11 +105,16 @@ class Hindsight:
 
     def evidence(self, measure: Measure, version: int | None = None) -> list[Evidence]:
         """How the forecasts of that bundle, or of any, turned out."""
-        return [
-            Evidence(expected.forecast, realised.mean - expected.forecast.mean, realised.labels, review.seq)
-            for review, realised in self._newest_first(measure)
-            if version in (None, (expected := review.expected[measure]).version) and not review.flooded
-        ]
+        evidence, labels = [], 0.0
+        for review, realised in self._newest_first(measure):
+            forecast = (expected := review.expected[measure]).forecast
+            if version in (None, expected.version) and not review.flooded:
+                evidence.append(
+                    Evidence(forecast, realised.mean - forecast.mean, realised.labels, review.seq)
+                )
+            if (labels := labels + realised.labels) > 3 * REMEMBERED_LABELS:
+                break
+        return evidence
 
     def outturn(self, measure: Measure) -> Outturn | None:
         taken: list[tuple[Review, Realised]] = []

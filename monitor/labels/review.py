@@ -3,14 +3,16 @@
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Literal, get_args
 
 from monitor.harm.correction import Z_90, Forecast
 from monitor.records import Record
 
-# How an export came to hold a document: at random, or for being worth most to training.
-Pick = Literal["drawn", "chosen"]
+# How an export came to hold a document: drawn from the held-out split, which is never chosen from; chosen
+# for being worth most to training; or as any other of those that were left, like a label nobody asked for.
+Pick = Literal["drawn", "chosen", "any"]
 Measure = Literal["accuracy", "score"]
+_PICKS: tuple[Pick, ...] = get_args(Pick)
 
 
 @dataclass
@@ -51,7 +53,7 @@ class Review:
     kept: int = 0  # documents that a label can still find
     labels: int = 0
     exported: dict[Pick, int] = field(default_factory=dict)
-    answers: dict[str, Marks] = field(default_factory=dict)  # by Pick, or "" if not exported
+    answers: dict[Pick, Marks] = field(default_factory=dict)
     scores: Marks = field(default_factory=Marks)
 
     def take(self, records: Iterable[Record], predictions: Iterable[str | None]) -> None:
@@ -67,7 +69,7 @@ class Review:
         """A document has got its label, or has had it corrected."""
         self.labels += old is None
         if prediction is not None:
-            marks = self.answers.setdefault(pick or "", Marks())
+            marks = self.answers.setdefault(pick or "any", Marks())
             marks.replace(None if old is None else old == prediction, new == prediction)
 
     def realised(self, measure: Measure) -> Realised | None:
@@ -77,14 +79,15 @@ class Review:
         >>> review.answers = {"drawn": Marks(5, 4), "chosen": Marks(20, 10)}
         >>> review.realised("accuracy").mean
         0.8
-        >>> review.answers[""] = Marks(75, 71)
+        >>> review.answers["any"] = Marks(75, 71)
         >>> review.realised("accuracy").mean
         0.85
         """
         parts = [(1.0, self.scores)]
         if measure == "accuracy":
-            unasked, drawn, chosen = (self.answers.get(key, Marks()) for key in ("", "drawn", "chosen"))
-            coverage = unasked.count / max(self.kept - sum(self.exported.values()), 1)
+            drawn, chosen, unasked = (self.answers.get(pick, Marks()) for pick in _PICKS)
+            rest = self.kept - self.exported.get("drawn", 0) - self.exported.get("chosen", 0)
+            coverage = unasked.count / rest if rest > 0 else 1.0
             stands_for = coverage * self.exported.get("chosen", 0) / max(chosen.count, 1)
             parts = [(1.0, unasked), (1.0, drawn), (stands_for, chosen)]
         return pooled(

@@ -29,7 +29,7 @@ def select(service: Service, records: Sequence[Record], budget: int, strategy: S
     shuffled = rng.permutation(len(records))
     distinct = shuffled[np.sort(np.unique(words.identities[shuffled], return_index=True)[1])]
     if strategy == "random" or budget >= len(distinct):
-        return dict.fromkeys(distinct[:budget].tolist(), "drawn")
+        return dict.fromkeys(distinct[:budget].tolist(), "any")
     held_out = lots_of(words)[distinct] < HELD_OUT_SHARE
     trainable = distinct[~held_out]
     drawn = distinct[held_out][: max(round(HELD_OUT_SHARE * budget), budget - len(trainable))]

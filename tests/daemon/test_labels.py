@@ -268,3 +268,12 @@ def test_a_score_is_estimated_and_then_corrected_by_late_scores(workspace):
     wait_until(lambda: daemon.metrics()["score_estimate"] == pytest.approx(20, abs=1.5))
     assert daemon.metrics()["score_realised"] == pytest.approx(20, abs=1.5)
     assert "Score" in call(workspace, "status")
+
+
+def test_a_second_export_of_the_easy_rest_does_not_flatter_the_model(asking):
+    truth = {record.id: record.label for record in GROCERIES}
+    for budget in (300, 600):
+        rows = map(json.loads, call(asking, "labels", "export", "--budget", budget).splitlines())
+        imported(asking, lines(row | {"label": truth.get(row["id"])} for row in rows))
+    realised = [row["realised"] for row in listed(asking, "labels", "list")]
+    assert realised[:4] == [true_accuracy(asking, GROCERIES[end - 100 : end]) for end in (100, 200, 300, 400)]

@@ -92,7 +92,7 @@ def test_labels_chosen_for_being_hard_teach_the_judge_but_set_no_accuracy(domain
         for record, answer in zip(groceries, answers, strict=True)
         if record.label != answer
     ]
-    grown = watch(domains | {f"{DATED}1": groceries[:150] + hard}, watched.model)
+    grown = watch(domains | {f"{DATED}1": groceries[:400] + hard}, watched.model)
     harm, truth = assess(grown, reviews("groceries", 1000, seed=1))
     assert harm.accuracy.low < truth < harm.accuracy.high
     assert harm.gain > 0.15

@@ -54,7 +54,7 @@ def review(seq, right, labels=250, *, drift=False):
         expected=expected,
         kept=250,
         labels=labels,
-        answers={"": Marks(labels, right)},
+        answers={"any": Marks(labels, right)},
     )
 
 
