@@ -10,6 +10,7 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 from monitor.replay.comparison import OPTIMUM, OURS, Comparison
 
 _STYLES: dict[str, dict[str, Any]] = {
+    "never": {"linewidth": 6, "alpha": 0.25},  # wide, since others often lie on it
     OURS: {"color": "black", "linewidth": 2.2, "zorder": 3},
     OPTIMUM: {"color": "grey", "linestyle": "--"},
 }

@@ -88,7 +88,7 @@ def read_status(config: Config) -> Status:
             status.reference, status.reference_version = _located(lineup.reference, config.bundle_dir)
             status.model, status.model_version = _located(lineup.model, config.bundle_dir)
             names = [*lineup.archive, *(period.name for period in memory.lessons.shelf.usable)]
-            status.archive = [name for name in names if name not in lineup.excluded]
+            status.archive = [name for name in names if name not in lineup.excluded + lineup.superseded]
             unknown = status.window and status.window["new_classes"]
             came = status.labels["joined"] or (status.labels["on_record"] and unknown)
             status.labels_ignored = bool(came and not lineup.limitation and not memory.lessons.understood)

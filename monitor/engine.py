@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
-from monitor.decision.utility import Attempt, Costs, Decision
+from monitor.decision.utility import Attempt, Costs, Decision, Drift
 from monitor.drift.pool import Entry
 from monitor.drift.verdict import MIN_WINDOW
 from monitor.drift.watch import Findings, Watch
@@ -140,8 +140,13 @@ class Engine:
     def _decide(self, harm: Harm, documents: int, obstacle: str | None) -> tuple[Decision, Attempt | None]:
         """The decision, and the job to launch on it."""
         memory = self._memory
+        drift: Drift = (
+            "lasting" if memory.incident.open else "sudden" if memory.incident.suspected else "none"
+        )
         flowing, delivery = memory.lessons.flowing, memory.track_record.share
-        decision = memory.ledger.decide(harm, documents, self._costs, delivery, labels_flow=flowing)
+        decision = memory.ledger.decide(
+            harm, documents, self._costs, delivery, labels_flow=flowing, drift=drift
+        )
         if decision.action != "retrain":
             return decision, None
         if memory.attempt:

@@ -38,7 +38,7 @@ class Memory:
 
     def retrain_started(self, attempt: Attempt) -> None:
         self.attempt = attempt
-        self.ledger.recoverable = 0.0
+        self.ledger.recoverable, self.ledger.documents = 0.0, 0
         self.lessons.studying = self.lessons.unstudied
 
     def retrain_judged(self, gain: float) -> None:

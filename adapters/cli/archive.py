@@ -5,6 +5,7 @@ from typing import Any
 
 import typer
 
+from adapters.cli.facts import window_span
 from adapters.cli.options import DEFAULT_CONFIG, ConfigOption, JsonOption
 from adapters.cli.output import print_json_lines, print_table
 from adapters.config.loader import load_config
@@ -43,7 +44,7 @@ def _domains(reader: Reader, config: Config) -> Iterator[dict[str, Any]]:
             "labels": labels,
             "first_seq": first,
             "last_seq": last,
-            "excluded": name in lineup.excluded,
+            "excluded": name in lineup.excluded + lineup.superseded,
         }
 
     for name, file in lineup.archive.items():
@@ -53,4 +54,4 @@ def _domains(reader: Reader, config: Config) -> Iterator[dict[str, Any]]:
 
 
 def _origin(row: dict[str, Any]) -> str:
-    return f"windows {row['first_seq']} to {row['last_seq']}" if row["first_seq"] else "the config"
+    return window_span(row["first_seq"], row["last_seq"]) if row["first_seq"] else "the config"

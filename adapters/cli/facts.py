@@ -49,7 +49,7 @@ def window_facts(window: Event, explanation: dict[str, Any] | None) -> Facts:
         interval = f"90% interval {accuracy['low']:.0%} to {accuracy['high']:.0%}"
         yield (
             "Accuracy",
-            f"About {accuracy['estimate']:.0%} ({interval}); {accuracy['baseline']:.0%} on the reference",
+            f"About {accuracy['estimate']:.0%} ({interval}); the baseline is {accuracy['baseline']:.0%}",
         )
         yield "", f"From {accuracy['basis']}"
         if accuracy.get("realised") is not None:
@@ -68,11 +68,14 @@ def label_counts(counts: Mapping[LabelOutcome, int]) -> str:
     )
 
 
+def window_span(first: int, last: int) -> str:
+    return f"window {last}" if first == last else f"windows {first} to {last}"
+
+
 def realised_facts(event: Event) -> Facts:
-    for measure, unit, style in (("accuracy", "labels", ".1%"), ("score", "scores", ".4g")):
+    for measure, unit, style in (("accuracy", "label(s)", ".1%"), ("score", "score(s)", ".4g")):
         if own := event[measure]:
-            first, last = own["first_seq"], own["last_seq"]
-            windows = f"window {last}" if first == last else f"windows {first} to {last}"
+            windows = window_span(own["first_seq"], own["last_seq"])
             interval = f" ({own['low']:.0%} to {own['high']:.0%})" if "low" in own else ""
             found = f"{measure.capitalize()} {own['realised']:{style}}{interval} on {own['labels']:,} {unit}"
             yield "Realised", f"{found} of {windows}; the estimate was {own['estimate']:{style}}"

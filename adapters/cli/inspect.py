@@ -68,12 +68,12 @@ def _facts(status: Status, config: Config) -> Iterator[tuple[str, str]]:
     yield "Documents", f"{status.documents:,} accepted, {status.rejected:,} rejected"
     if status.lost:
         yield "", f"{status.lost:,} vanished from the source before they could be read"
-    if last := status.last_rejection:
-        yield "", f"Last rejected: {last['position']}: {last['detail']}"
     if counts := label_counts(status.labels):
         yield "Labels", counts
     if status.labels_ignored:
         yield "", "None counts yet, since none names a class of the reference or the archive"
+    if last := status.last_rejection:  # of either source
+        yield "", f"Last rejected: {last['position']}: {last['detail']}"
     filling = f"the next has {status.open_window_documents:,} of {config.window.size:,} documents"
     yield "Windows", f"{status.windows:,} closed, {status.windows_flagged:,} with drift; {filling}"
     if status.window:

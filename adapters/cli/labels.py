@@ -66,7 +66,7 @@ def export_documents(
         raise InputError(f"{out} exists and may hold labels; import it or name another file")
     lineup = _fitted(settings)
     if lineup.limitation:
-        raise InputError(f"labels would be of no use yet. {lineup.limitation}")
+        raise InputError(f"there is no classifier to choose documents for. {lineup.limitation}")
     service, candidates = load_service(lineup, settings.bundle_dir, {}), _candidates(settings, budget)
     picks = select(service, [record for _, _, record in candidates], budget, strategy)
     rows = [
@@ -98,6 +98,10 @@ def import_labels(
         Path, typer.Argument(help="Rows of `id` and `label` or `score`, or - for standard input.")
     ],
     config: ConfigOption = DEFAULT_CONFIG,
+    new_classes: Annotated[
+        bool,
+        typer.Option("--new-classes", help="Take labels that name no known class, rather than skip them."),
+    ] = False,
     as_json: JsonOption = False,
 ) -> None:
     """Join labels to the documents with those ids. It works while the daemon runs."""
@@ -111,7 +115,10 @@ def import_labels(
         raise InputError(f"labels would be of no use yet. {lineup.limitation}")
     labels, outcomes = read_labels(file, options)
     labels = spelled_as(classes, labels)
-    _check_classes(file, labels, classes)
+    if classes and not new_classes:
+        known = _of_known_classes(file, labels, classes)
+        outcomes += Counter[LabelOutcome]({"rejected": len(labels) - len(known)})
+        labels = known
     for start in range(0, len(labels), _IMPORTED_AT_ONCE):
         outcomes.update(submit(Import(labels[start : start + _IMPORTED_AT_ONCE]), settings, classes).labels)
     _warn_of_strays(outcomes)
@@ -176,15 +183,15 @@ def _candidates(config: Config, budget: int) -> list[tuple[int, int, Record]]:
     return list(takewhile(lambda each: each[1] >= since, usable))
 
 
-def _check_classes(file: Path, labels: list[Label], classes: list[str]) -> None:
-    given = {label.label for label in labels if label.label is not None}
-    if classes and len(given) > 1 and given.isdisjoint(classes):
-        raise InputError(
-            f"no label in {file} is a known class, so nothing was imported: it has {_some(sorted(given))}, "
-            f"against {_some(classes)}; spell them the same way"
-        )
-    if classes and (new := sorted(given.difference(classes))):
-        log.warning("new classes: %s. If one is a slip, correct it and import again", _some(new))
+def _of_known_classes(file: Path, labels: list[Label], classes: list[str]) -> list[Label]:
+    """A slip, or a question mark for "unsure", must not count as a wrong answer and become a class."""
+    known = [label for label in labels if label.label is None or label.label in classes]
+    if unknown := sorted({label.label for label in labels if label.label}.difference(classes)):
+        fault = f"{_some(unknown)}, against {_some(classes)}; spell them the same way, or give --new-classes"
+        if not known:
+            raise InputError(f"no label in {file} is a known class, so nothing was imported: it has {fault}")
+        log.warning("skipped %d row(s) of no known class: %s", len(labels) - len(known), fault)
+    return known
 
 
 def _warn_of_strays(outcomes: Counter[LabelOutcome]) -> None:

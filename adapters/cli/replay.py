@@ -14,6 +14,7 @@ from adapters.cli.output import print_json_lines, print_table, write_out
 from adapters.config.loader import load_config, validated
 from adapters.config.schema import STANDARD_INPUT, Config, Decision, Window
 from adapters.datasets import accepted, labelled
+from adapters.labels.reading import LabelOptions, labels_of
 from adapters.offline import fit_service, named_archive, read_seeds
 from adapters.progress import progress_bar
 from adapters.reading.options import ReadOptions
@@ -86,7 +87,7 @@ def replay(
     with progress_bar() as report:
         report("Reading", 0)
         stream_options = settings.stream_options if options == ReadOptions() else options
-        windows = _windows(history or _source_files(settings), stream_options, size)
+        windows = _windows(history or _source_files(settings), stream_options, _late_labels(settings), size)
         # The distances play no part in a decision, so the quickest vectors will do.
         seeds, domains = read_seeds(settings.reference, settings.archive, settings, "table")
         if seeds.limitation:
@@ -110,7 +111,7 @@ def replay(
     if as_json:
         print_json_lines(row for comparison in comparisons for row in _rows(comparison, size))
     else:
-        _print(comparisons, size, f"{len(windows)} windows of {size:,}, with labels {delay} late")
+        _print(comparisons, size, f"{len(windows)} windows of {size:,}, with labels {delay} window(s) late")
     from adapters.plots import plot_replay  # matplotlib is slow to import
 
     with write_out(plot) as file:
@@ -143,13 +144,21 @@ def _source_files(config: Config) -> list[Path]:
     patterns = config.source.files
     if not patterns or patterns == [STANDARD_INPUT] or not (files := matching_files(patterns)):
         raise InputError("name the files that hold the labelled history")
-    return list(map(Path, files))
+    return files
 
 
-def _windows(paths: list[Path], options: ReadOptions, size: int) -> list[list[Record]]:
+def _late_labels(config: Config) -> dict[str, str]:
+    if config.labels and config.labels.kafka:
+        log.warning("the labels topic is not read, so only the history's own labels count")
+    files = matching_files(config.labels.files or []) if config.labels else []
+    rows = (row for file in files for row in accepted(file, LabelOptions.of(config.label_options)))
+    return {each.id: each.label for each in labels_of(rows) if each.label is not None}
+
+
+def _windows(paths: list[Path], options: ReadOptions, late: dict[str, str], size: int) -> list[list[Record]]:
     records: list[Record] = []
     for record in (record for path in paths for record in accepted(path, options)):
-        records.append(_without_answers(record))
+        records.append(replace(_without_answers(record), label=late.get(record.id or "", record.label)))
         if len(records) > MAX_DOCUMENTS:
             raise InputError(
                 f"the history is over the limit of {MAX_DOCUMENTS:,} documents; give a sample of it"
@@ -163,7 +172,14 @@ def _windows(paths: list[Path], options: ReadOptions, size: int) -> list[list[Re
         )
     if all(record.time is not None for record in records):  # exports are as often newest first
         records.sort(key=lambda record: record.time or 0)
-    return [records[end - size : end] for end in range(size, len(records) + 1, size)]
+    windows = [records[end - size : end] for end in range(size, len(records) + 1, size)]
+    while windows and not labelled(windows[-1]):
+        windows.pop()
+    if len(windows) < 2:
+        raise InputError(f"two windows of {size:,} need labels, and those of the history end too soon")
+    if left := len(records) - size * len(windows):
+        log.info("the last %d documents are left out, as they fill no window that has a label", left)
+    return windows
 
 
 def _without_answers(record: Record) -> Record:

@@ -125,6 +125,7 @@ def _fit(
         archive=archive,
         limitation=seeds.limitation,
         excluded=tuple(result.excluded),
+        superseded=tuple(result.superseded),
         scorer=made.get("scorer"),
         calibration_format=CALIBRATION_FORMAT,
     )

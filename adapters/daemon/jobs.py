@@ -187,7 +187,9 @@ class Jobs:
     def _serve_calibration(self, calibration: Bundle, result: Result, caught_up: bool) -> None:
         now = time.monotonic()
         self._rested_at = now + self._live * REST * (now - self._launched_at)
-        self._pipeline.serve(replace(self._pipeline.lineup, calibration=calibration))
+        self._pipeline.serve(
+            replace(self._pipeline.lineup, calibration=calibration, superseded=tuple(result.superseded))
+        )
         self._store.emit(
             bundle_event(calibration, self.config.bundle_dir, "fitted", superseded=result.superseded)
         )
@@ -209,7 +211,9 @@ class Jobs:
             state = "published"  # the user's own model is theirs to replace
         else:
             state = "promoted"
-            self._pipeline.serve(replace(lineup, model=model, calibration=calibration))
+            self._pipeline.serve(
+                replace(lineup, model=model, calibration=calibration, superseded=tuple(result.superseded))
+            )
             self._store.memory.model_promoted()
         self._store.judge_bundle(model, state)
         self._store.emit(bundle_event(model, self.config.bundle_dir, state, reason=result.reason))

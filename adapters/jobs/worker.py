@@ -4,6 +4,7 @@ import math
 import os
 import signal
 import sys
+from dataclasses import replace
 from itertools import takewhile
 from pathlib import Path
 
@@ -68,7 +69,6 @@ def work(folder: JobFolder) -> tuple[Result, list[Made]]:
         exam = Exam.of(archive_of(domains, task.doubted_before))
         earlier = read_bundle(folder.input / "calibration", Calibration)
         made.append(calibrate(exam, Trial.of(model, exam.archive), earlier))
-        result = Result(superseded=list(takewhile(exam.archive.anchor.__ne__, domains)))
     if task.training:
         exam, target = Exam.of(archive_of(domains, task.doubted_before)), read_records(folder.documents)
         challenger = Challenger.train(exam.archive, target, task.training)
@@ -77,6 +77,9 @@ def work(folder: JobFolder) -> tuple[Result, list[Made]]:
             passed=verdict.passed, reason=verdict.reason, gain=verdict.gain, pulls=challenger.pulls
         )
         made += [challenger.model, calibrate(exam, challenger.trial)]
+    if calibration := next((each for each in made if isinstance(each, Calibration)), None):
+        anchor = calibration.judge.domains[0]
+        result = replace(result, superseded=list(takewhile(lambda name: name != anchor, domains)))
     return result, made
 
 

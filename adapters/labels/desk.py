@@ -77,11 +77,10 @@ class Desk:
             if review is not self.open:
                 self.hindsight.learn(review, new[seq], corrected[seq], imported=imported)
         self._store.tally.count_labels(outcomes)
-        if early:
-            again = self._tables.hold(early, now)
+        again = self._tables.hold(early, now) if early else {}
+        if not imported:  # whoever imports stray ids twice must hear both times that they are strays
             self._store.tally.count_labels(again)
-            outcomes += again + Counter[LabelOutcome]({"unmatched": len(early) - again.total()})
-        return outcomes
+        return outcomes + Counter[LabelOutcome]({"unmatched": len(early)})
 
     def mark_exported(self, picks: dict[int, Pick]) -> None:
         """By row. A document that has been exported before stays as it was."""

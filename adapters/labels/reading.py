@@ -10,6 +10,7 @@ import msgspec
 
 from adapters.datasets import plainly_spelled
 from adapters.reading.files import read_file
+from adapters.reading.names import format_of
 from adapters.reading.options import Fields, ReadOptions
 from adapters.reading.rejections import Rejection
 from adapters.store.saved import LabelOutcome
@@ -46,6 +47,10 @@ def labels_of(records: Iterable[Record]) -> list[Label]:
 
 def read_labels(path: Path, options: ReadOptions) -> tuple[list[Label], Counter[LabelOutcome]]:
     """A whole file, so that a fault anywhere in it comes before any change. Also counts the other rows."""
+    if (options.format or format_of(path.name)) == "lines":
+        raise InputError(
+            f"{path} would be read as plain lines, which have no ids; give --format tsv, csv or jsonl"
+        )
     records: list[Record] = []
     bad: list[Rejection] = []
     for item in read_file(path, LabelOptions.of(options)):
@@ -57,6 +62,8 @@ def read_labels(path: Path, options: ReadOptions) -> tuple[list[Label], Counter[
             raise InputError(
                 f"{path} is over the limit of {MAX_IMPORTED:,} rows; split it, or name it under `labels`"
             )
+    if not records:
+        raise InputError(f"{path} has no rows")
     if not (labels := labels_of(records)):
         raise InputError(
             f"no row of {path} has a label or a score; if they have another name, give --field label=NAME"

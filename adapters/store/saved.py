@@ -31,6 +31,7 @@ class Lineup:
     archive: dict[str, str]  # each domain's file under the state folder
     limitation: str | None = None  # why there is no calibration
     excluded: tuple[str, ...] = ()  # domains whose labels contradict the reference
+    superseded: tuple[str, ...] = ()  # domains whose labels have an old meaning
     scorer: Bundle | None = None
     calibration_format: int = 1  # an earlier one is made anew from the model and the archive
 

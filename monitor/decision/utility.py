@@ -6,11 +6,13 @@ from typing import Literal
 from monitor.harm.calibration import Harm
 
 Action = Literal["keep", "retrain", "label"]
+Drift = Literal["none", "sudden", "lasting"]
 
 SIMILAR_TRAFFIC = 0.25  # the share of documents that may change domain while traffic counts as the same
-# The share of a retrain's cost that waiting must have cost already. A gain that has lasted so long is
-# taken to last as long again.
-LOOK_BACK = 0.5
+# The share of a retrain's cost that waiting must have cost already. A gain that has lasted is taken to last
+# as long again, and one that holds across the archive to last whatever the traffic does next.
+LOOK_BACK, LOOK_BACK_IF_BROAD, LOOK_BACK_IF_SUDDEN = 0.6, 0.15, 1.0
+CLEAR_GAIN = 0.02
 NEWS = 50  # labels, after which a rejected job may be tried again
 BACKTESTS_WORTH = 0.06  # the promised gain that jobs must have tested before they weigh as much
 JOB_MEMORY = 0.8
@@ -76,15 +78,23 @@ class Ledger:
     unrecoverable: float = 0.0
     wants_labels: bool = False
     futile: Attempt | None = None  # the last job, if the gate rejected it
+    documents: int = 0
     gain: float = 0.0  # in the last window...
     tried: bool = False  # ...and whether that was like the futile job's traffic
 
     def decide(
-        self, harm: Harm, documents: int, costs: Costs, delivery: float = 1.0, *, labels_flow: bool = False
+        self,
+        harm: Harm,
+        documents: int,
+        costs: Costs,
+        delivery: float = 1.0,
+        *,
+        labels_flow: bool = False,
+        drift: Drift = "none",
     ) -> Decision:
-        """Retrain when that would pay over the horizon, and would have half paid by now."""
+        """Retrain when that would pay over the horizon, and waiting has cost a good part of it."""
         gain = self.gain = self._gain(harm, delivery)
-        self.tried = self._tried(harm)
+        self.tried, self.documents = self._tried(harm), self.documents + documents
         beyond_repair, break_even = harm.credible_loss - max(gain, 0.0), costs.break_even
         self.recoverable = max(self.recoverable + gain * documents, 0.0)
         # Capped, or a loss long past would make one noisy window ask for labels.
@@ -102,7 +112,7 @@ class Ledger:
             f"worth {_money(saving)} over the next {costs.horizon:,} documents"
         )
         action: Action = "keep"
-        if saving > costs.retrain_cost and missed > LOOK_BACK * costs.retrain_cost:
+        if saving > costs.retrain_cost and missed > _look_back(harm, gain, drift) * costs.retrain_cost:
             action = "retrain"
             why = f"{outlook}. Waiting has already cost {_money(missed)}, and a retrain costs {cost}."
         elif self.wants_labels:
@@ -128,7 +138,9 @@ class Ledger:
             loss = harm.credible_loss - max(self.gain, 0.0)
             repairable = self.unrecoverable * min(more / max(loss, 1e-9), 1.0)
             self.unrecoverable -= repairable
-            self.recoverable += max(repairable, more * documents / 2)  # as if the gain had grown evenly
+            self.recoverable += max(
+                repairable, more * min(documents, self.documents) / 2
+            )  # as if the gain had grown evenly
 
     def _gain(self, harm: Harm, delivery: float) -> float:
         return (
@@ -145,6 +157,13 @@ class Ledger:
             return "The last retrain did not help on traffic like this."
         added = f"only {self.gain * 100:.1f} points" if self.gain >= 0.005 else "nothing"
         return f"Retraining on the labels at hand would add {added}."
+
+
+def _look_back(harm: Harm, gain: float, drift: Drift) -> float:
+    if drift == "sudden":  # one odd window may be a burst
+        return LOOK_BACK_IF_SUDDEN
+    breadth = min(max(harm.broad_gain / gain, 0), 1) if drift == "lasting" and gain >= CLEAR_GAIN else 0
+    return LOOK_BACK + breadth * (LOOK_BACK_IF_BROAD - LOOK_BACK)
 
 
 def _standing(harm: Harm) -> str:

@@ -46,6 +46,7 @@ class Harm:
     )
     gain: float  # the accuracy that retraining on the archive would add; it may be negative
     forecast: Forecast  # before the stream's own labels corrected it
+    broad_gain: float = 0.0  # on the archive's domains at large
 
 
 @dataclass(frozen=True, eq=False)
@@ -115,5 +116,10 @@ class Calibration:
         doubt = Z_90 * min(best.error, math.hypot(self.formula.error_floor, self.yardstick.error))
         gain = min(max(window.recoverable / window.documents, -accuracy.estimate), 1 - accuracy.estimate)
         return Harm(
-            accuracy, self.baseline, self.baseline + by_shares - accuracy.estimate - doubt, gain, forecast
+            accuracy,
+            self.baseline,
+            self.baseline + by_shares - accuracy.estimate - doubt,
+            gain,
+            forecast,
+            self.gain.broad,
         )

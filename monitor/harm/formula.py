@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import optimize
 
+from monitor.archive import is_dated
 from monitor.harm.signals import Reading, Signals
 
 # Accuracy for each unit of a signal. docs/accuracy.md says what these were fitted on.
@@ -19,7 +20,7 @@ _SCALE_UNCERTAINTY = 0.15  # of all the weights together
 _MADE_UP_ERROR = 0.08
 _ERROR_FLOOR, _ERROR_SLOPE = 0.02, 0.15
 _ALONE_ERROR, _BORROWED_ERROR, _UNRELATED_ERROR = 1.4, 1.1, 1.8  # factors
-_BROAD_ARCHIVE_ERROR = (3, 12), (1.0, 0.65)  # by the number of backtests, whose judges are lesser ones
+_BROAD_ARCHIVE_ERROR = (3, 12), (1.0, 0.65)  # by the configured domains, whose backtests overstate it
 _LUCK_ALONE, _LUCK_JUDGED = 0.85, 0.6
 _OUTSIDE_SCALE = 1.15  # the judge shows less of an outside model's loss than of its own kind's
 _DEFAULTS_WORTH = 4  # backtests
@@ -74,7 +75,7 @@ class Formula:
         in_its_place = Signals(-1, backing=0.5 * standing.kinship, surprise=_SURPRISE_FOR_CONFIDENCE)
         blind = prior + confidence * np.array(in_its_place)
         weights, doubt = _adjusted(prior if has_confidence else blind, doubt, own)
-        tried = sum(test.domain is not None for test in (*own, *borrowed))
+        tried = sum(not is_dated(test.domain) for test in (*own, *borrowed) if test.domain)
         doubt *= float(np.interp(standing.ignorance * tried, *_BROAD_ARCHIVE_ERROR))
         luck = _LUCK_ALONE + (_LUCK_JUDGED - _LUCK_ALONE) * standing.ignorance * standing.kinship
         return cls(

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from monitor.archive import is_dated
 from monitor.harm.exam import Exam, Trial
 from monitor.harm.judge import Opinion
 
@@ -16,6 +17,7 @@ MAX_SLOPE = 1.2
 class GainMap:
     slope: np.ndarray  # by domain: the real gain for each unit of the judge's dissent...
     offset: np.ndarray  # ...and for each document
+    broad: float  # the gain on the median configured domain
 
     def __call__(self, predicted: np.ndarray, opinion: Opinion) -> np.ndarray:
         """For each document, the chance that a retrain would mend its answer, less that of spoiling it."""
@@ -38,15 +40,17 @@ class GainMap:
             return float(gains[rows].sum()) / dissent, math.sqrt(np.abs(gains[rows]).sum() + 1) / dissent
 
         anchor = trial.fair & archive.rows_of(archive.anchor)
-        slope, offset = np.zeros((2, len(archive.names)))
+        slope, offset, by_domain = np.zeros((3, len(archive.names)))
         for index, name in enumerate(archive.names):
             if not (rows := archive.rows_of(name) & trial.fair).any():
                 # An outside model with no predictions here: believe only the dissent beyond the anchor's.
                 slope[index], offset[index] = 1, gains[anchor].mean() - dissents[anchor].mean()
                 continue
             own, error = measured(rows)
+            by_domain[index] = gains[rows].mean()
             usual, usual_error = measured(trial.fair & (trial.studied == trial.studied[rows][0]))
             # Shrunk, or noise times a long horizon would pay for a retrain.
             usual *= max(1 - (usual_error / usual) ** 2, 0) if usual else 0
             slope[index] = usual + (own - usual) * SLOPE_SPREAD**2 / (SLOPE_SPREAD**2 + error**2)
-        return cls(slope.clip(-1, MAX_SLOPE), offset)
+        configured = [gain for name, gain in zip(archive.names, by_domain, strict=True) if not is_dated(name)]
+        return cls(slope.clip(-1, MAX_SLOPE), offset, float(np.median(configured or [0])))

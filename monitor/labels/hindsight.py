@@ -119,6 +119,8 @@ class Hindsight:
     def outturn(self, measure: Measure) -> Outturn | None:
         taken: list[tuple[Review, Realised]] = []
         for pair in self._newest_first(measure):
+            if taken and pair[0].expected[measure].baseline != taken[0][0].expected[measure].baseline:
+                break  # each model has a baseline of its own, so that was an earlier one
             taken.append(pair)
             if sum(realised.labels for _, realised in taken) >= REPORTED_LABELS:
                 break

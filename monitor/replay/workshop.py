@@ -7,7 +7,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from monitor.archive import REFERENCE
-from monitor.classifier import Model, Predictions
+from monitor.classifier import Model
 from monitor.harm.exam import Exam
 from monitor.labels.hindsight import Lessons
 from monitor.labels.shelf import PERIOD_DOCUMENTS
@@ -30,6 +30,7 @@ class Workshop:
     def __init__(
         self, domains: Domains, windows: Sequence[Sequence[Record]], delay: int, settings: TrainingSettings
     ) -> None:
+        """The windows are of one size, and the last has some label."""
         self._domains, self._windows, self.delay, self._settings = domains, windows, delay, settings
         self._terms = [Terms.of_records(window) for window in windows]
         self.now = 0
@@ -76,18 +77,18 @@ class Workshop:
         return self._challengers[key]
 
     def errors(self, model: Model) -> np.ndarray:
-        """In each window from the next on."""
-        later = zip(self._windows[self.now :], self._terms[self.now :], strict=True)
-        return np.pad([_errors(own, model.classifier.predict(terms)) for own, terms in later], (self.now, 0))
+        """In each window from the next on. Unlabelled documents fare as the nearest labelled ones do."""
+        rates = {}
+        for place in range(self.now, len(self._windows)):
+            pairs = zip(
+                self._windows[place], model.classifier.predict(self._terms[place]).labels, strict=True
+            )
+            if wrong := [record.label != answer for record, answer in pairs if record.label is not None]:
+                rates[place] = np.mean(wrong)
+        later = np.interp(range(self.now, len(self._windows)), list(rates), list(rates.values()))
+        return np.pad(later * len(self._windows[0]), (self.now, 0))
 
     def _labelled(self, first: int, last: int) -> list[Record]:
         assert last <= self.now - self.delay
         records = (record for window in self._windows[first - 1 : last] for record in window)
         return [record for record in records if record.label is not None][:PERIOD_DOCUMENTS]
-
-
-def _errors(window: Sequence[Record], predictions: Predictions) -> float:
-    """Documents with no label are taken to fare as the others do."""
-    pairs = zip(window, predictions.labels, strict=True)
-    wrong = [record.label != prediction for record, prediction in pairs if record.label is not None]
-    return len(window) * sum(wrong) / max(len(wrong), 1)

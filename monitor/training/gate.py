@@ -57,7 +57,7 @@ def gate(exam: Exam, target: list[Record], incumbent: Trial, challenger: Trial) 
     else:  # an outside model has no recorded answers on those domains
         gain, needed = judged, MIN_JUDGED_GAIN
         found = f"{gain * 100:+.1f} points on this traffic, as the judge sees it"
-    overall, _ = mean_and_error(np.ones(len(archive.names)))
+    overall, overall_error = mean_and_error(np.ones(len(archive.names)))
 
     if gain < needed:
         return GateResult(False, f"No clear gain: {found}.", gain)
@@ -65,7 +65,7 @@ def gate(exam: Exam, target: list[Record], incumbent: Trial, challenger: Trial) 
         return GateResult(
             False, f"It scores {found}, but the judge sees no gain on the traffic itself.", backing
         )
-    if overall < -MAX_LOSS_ELSEWHERE:
+    if overall + overall_error < -MAX_LOSS_ELSEWHERE:
         return GateResult(
             False, f"It scores {found}, but loses {-overall * 100:.1f} over the whole archive.", gain
         )

@@ -89,3 +89,11 @@ def test_it_refuses_before_any_work(fitted, history, arguments, cause):
     fitted.append(history)
     with pytest.raises(InputError, match=cause):
         replayed(fitted, *arguments)
+
+
+def test_a_window_without_labels_fares_as_its_neighbours():
+    domains = {"reference": reviews("novels", 300, seed=0)}
+    windows = [HISTORY[200:300], [replace(record, label=None) for record in HISTORY[300:400]], HISTORY[:100]]
+    hard, between, easy = Workshop(domains, windows, 2, TrainingSettings()).errors(watch(domains).model)
+    assert hard > 20 > easy
+    assert between == pytest.approx((hard + easy) / 2)

@@ -5,6 +5,7 @@ import signal
 import pytest
 
 from adapters.daemon.jobs import MAX_RESTARTS
+from adapters.datasets import write_records
 from adapters.jobs.folder import JobFolder
 from adapters.store.writer import open_store
 from tests.workspace import traffic, wait_until
@@ -94,9 +95,11 @@ def test_a_job_is_not_rerun_for_ever(fitted, retraining):
     assert "the daemon restarted" in fitted.events("job")[-1]["reason"]
 
 
-def test_a_rejected_model_never_serves_and_its_job_is_not_repeated(fitted):
-    fitted.configure(retrain={"beta": 1e6})  # the distance drowns the labels, so nothing is learned
-    fitted.append(traffic("cameras", 1000))
+def test_a_rejected_model_never_serves_and_its_job_is_not_repeated(fitted, retraining):
+    daemon, job = retraining
+    daemon.stop()
+    write_records(JobFolder(job.folder).documents, traffic("novels", 200))  # on which it can gain nothing
+    fitted.append(traffic("cameras", 800, seed=8))
     fitted.run("run", "--once")
     assert fitted.states("model") == ["rejected"]
     status = fitted.status()

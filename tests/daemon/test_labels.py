@@ -128,13 +128,16 @@ def test_duplicate_corrected_and_unmatched_labels_are_counted(asking):
     mistaken = [replace(record, label=OTHER[record.label]) for record in records[:30]]
     assert imported(asking, label_lines(mistaken + records[30:])) == {"joined": 100}
     strays = [{"id": "nowhere", "label": "positive"}] * 2 + [{"id": "twice", "label": "positive"}]
-    others = lines([*strays, {"id": "groceries-7-200"}, {"label": "positive"}])
-    counts = {"corrected": 30, "duplicate": 71, "unmatched": 1, "ambiguous": 1, "blank": 1, "rejected": 1}
+    unusable = [{"id": "groceries-7-200"}, {"label": "positive"}, {"id": "groceries-7-0", "label": "?"}]
+    others = lines(strays + unusable)
+    counts = {"corrected": 30, "duplicate": 70, "unmatched": 2, "ambiguous": 1, "blank": 1, "rejected": 2}
     assert imported(asking, label_lines(records) + others) == counts
     [row] = listed(asking, "labels", "list")
     assert (row["seq"], row["labels"], row["realised"]) == (1, 100, true_accuracy(asking, records))
     assert row["estimate"] == asking.events("window")[0]["accuracy"]["estimate"]
-    assert "100 joined, 71 duplicate, 30 corrected, 1 unmatched" in call(asking, "status")
+    assert "100 joined, 70 duplicate, 30 corrected, 1 unmatched" in call(asking, "status")
+    new = lines([{"id": "groceries-7-200", "label": "neutral"}])
+    assert call(asking, "labels", "import", "-", "--new-classes", "--json", input=new) == '{"joined":1}\n'
 
 
 def test_a_sheet_holds_only_text_and_comes_back_as_a_spreadsheet_saves_it(asking):
@@ -167,6 +170,7 @@ def test_a_sheet_holds_only_text_and_comes_back_as_a_spreadsheet_saves_it(asking
     [
         ("id,label\ngroceries-7-1,pos\ngroceries-7-2,neg\n", "no label in .* is a known class"),
         ("id,category\ngroceries-7-1,positive\n", "--field label=NAME"),
+        ("id,label\n", "has no rows"),
         ("ticket,label\ngroceries-7-1,positive\n", "set `fields.id`"),
         ("id,label\ngroceries-7-1,positive\ncafé,positive\n".encode("cp1252"), "not valid utf-8"),
     ],
@@ -236,6 +240,7 @@ def test_labels_that_change_meaning_are_revealed_and_then_learned(fitted):
     assert windows[3]["accuracy"]["realised"] < 0.15 < 0.85 < windows[3]["accuracy"]["estimate"]
     assert windows[4]["model_version"] > 1 or windows[4]["accuracy"]["estimate"] < 0.3
     assert ["reference", "phones"] in [event["superseded"][:2] for event in fitted.events("calibration")]
+    assert [row["excluded"] for row in listed(fitted, "archive", "list")][:4] == [True, True, True, False]
     assert true_accuracy(fitted, flipped[-300:]) > 0.8
     assert [event["meaning_changed_since"] for event in fitted.events("labels")][2:4] == [None, 4]
     assert fitted.status().realised["meaning_changed_since"] is None

@@ -1,4 +1,5 @@
 import random
+from dataclasses import replace
 
 import pytest
 
@@ -28,8 +29,8 @@ def test_utilities_follow_the_papers_rule():
     assert "10.0 points" in decision.reason
 
 
-def test_a_retrain_waits_until_it_would_already_have_half_paid():
-    assert actions([harm(0.76, gain=0.08)] * 3) == ["keep", "keep", "retrain"]
+def test_a_retrain_waits_until_waiting_has_cost_a_good_part_of_one():
+    assert actions([harm(0.76, gain=0.09)] * 3) == ["keep", "keep", "retrain"]
 
 
 def test_a_short_horizon_never_pays():
@@ -89,3 +90,10 @@ def test_a_rejected_job_is_repeated_for_new_labels_but_not_for_a_judge_that_caug
     ledger = Ledger(futile=Attempt(0.05, {"phones": 1.0}, labels=1000), tried=True)
     ledger.revise(later := harm(gain=0.15, domain="dated"), 250, labels)
     assert ("retrain" in actions([later] * 10, ledger=ledger)) == repeated
+
+
+@pytest.mark.parametrize(("drift", "windows"), [("none", 7), ("sudden", 11), ("lasting", 2)])
+def test_the_wait_is_short_only_for_a_gain_across_the_archive_on_lasting_drift(drift, windows):
+    ledger, broad = Ledger(), replace(harm(0.82, gain=0.039), broad_gain=0.08)
+    taken = [ledger.decide(broad, 250, COSTS, drift=drift).action for _ in range(12)]
+    assert taken.index("retrain") + 1 == windows

@@ -84,7 +84,7 @@ def test_features_are_tf_idf_of_words_and_pairs(texts):
     space = FeatureSpace.of(terms, np.ones(len(texts), bool), max_features=10_000)
     vectors = space.vectors(terms).toarray()
     assert vectors @ vectors.T == pytest.approx(np.array(expected), abs=1e-5)
-    assert space.projection(np.eye(len(space.hashes)))(terms) == pytest.approx(vectors, abs=1e-6)
+    assert space.projection(np.eye(len(space.hashes)))(terms)[0] == pytest.approx(vectors, abs=1e-6)
 
 
 def test_a_vocabulary_counts_documents_and_leaves_out_rare_and_endless_words():
