@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: install demo test lint peers drift-benchmarks harm-benchmarks
+.PHONY: install demo test lint peers drift-benchmarks harm-benchmarks training-benchmarks
 
 install: .venv/installed
 
@@ -33,3 +33,6 @@ drift-benchmarks: install peers
 
 harm-benchmarks: install peers
 	$(BIN)/python -m benchmarks.harm
+
+training-benchmarks: install
+	$(BIN)/python -m benchmarks.training

@@ -40,6 +40,9 @@ decision:
 
 retrain:
   launcher: auto # local: a child process; none: only decide; auto: local for the built-in model
+  encoder: fast # or bilstm or transformer, which take minutes to train
+  # command: [python, train.py] # your own program trains instead; see docs/models.md
+  # on_promotion: [./deploy.sh] # run with DRIFTWARDEN_MODEL set, whenever the model to serve changes
 
 http:
   listen: 127.0.0.1:9464 # /metrics, /healthz, /readyz and /status

@@ -5,7 +5,7 @@ import os
 import shutil
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import Any, Literal, TypeVar, cast
 
 import msgspec
 import numpy as np
@@ -20,8 +20,24 @@ from monitor.errors import InputError
 from monitor.harm.calibration import Calibration
 from monitor.harm.score import Scorer
 
-FORMATS = {"reference": 2, "model": 1, "calibration": CALIBRATION_FORMAT, "scorer": 1}
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class OtherModel:
+    """The contents of a model bundle that the daemon does not run itself."""
+
+    encoder: Literal["bilstm", "transformer", "command"]
+    classes: list[str]
+    trained_on: list[str]
+    tensors: dict[str, np.ndarray]
+    files: list[str] = dataclasses.field(default_factory=list)  # a transformer's own
+
+
+Content = Reference | Model | OtherModel | Calibration | Scorer
+
+FORMATS = {"reference": 2, "model": 2, "calibration": CALIBRATION_FORMAT, "scorer": 1}
+_FAST_MODEL_FORMAT = 1
 MANIFEST, TENSORS = "bundle.json", "tensors.safetensors"
+USERS_FILES = "files"  # in a model bundle, whatever `retrain.command` wrote
 KINDS: dict[type, str] = {
     Reference: "reference",
     Model: "model",
@@ -57,17 +73,27 @@ def unpack(kind: type[T], content: Any, tensors: bytes) -> T:
     return msgspec.convert(content, kind, dec_hook=lambda _, link: arrays[link["tensor"]])
 
 
-def write_bundle(folder: Path, value: Reference | Model | Calibration | Scorer) -> None:
+def write_bundle(folder: Path, value: Content) -> None:
     """Write into a folder that nothing reads yet; `publish` puts it in its place."""
     content, tensors = pack(value)
-    name = KINDS[type(value)]
-    manifest = {"format": FORMATS[name], "kind": name, "content": content}
+    name = "model" if isinstance(value, OtherModel) else KINDS[type(value)]
+    format = _FAST_MODEL_FORMAT if isinstance(value, Model) else FORMATS[name]
+    manifest = {"format": format, "kind": name, "content": content}
     folder.mkdir(parents=True, exist_ok=True)
     (folder / TENSORS).write_bytes(tensors)
     (folder / MANIFEST).write_bytes(msgspec.json.format(msgspec.json.encode(manifest), indent=1))
 
 
+def read_model(folder: Path) -> Model | OtherModel:
+    return cast(Model | OtherModel, _read(folder, Model))
+
+
 def read_bundle(folder: Path, kind: type[T]) -> T:
+    """Of any kind but a model."""
+    return cast(T, _read(folder, kind))
+
+
+def _read(folder: Path, kind: type) -> object:
     name = KINDS[kind]
     try:
         manifest = msgspec.json.decode((folder / MANIFEST).read_bytes())
@@ -80,7 +106,9 @@ def read_bundle(folder: Path, kind: type[T]) -> T:
             )
         stored = manifest["content"], (folder / TENSORS).read_bytes()
         if kind is Reference and manifest["format"] == 1:
-            return cast(T, unpack(ReferenceFormat1, *stored).upgraded())
+            return unpack(ReferenceFormat1, *stored).upgraded()
+        if kind is Model and manifest["format"] > _FAST_MODEL_FORMAT:
+            return unpack(OtherModel, *stored)
         return unpack(kind, *stored)
     except OSError as error:
         raise InputError(

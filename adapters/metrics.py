@@ -119,6 +119,7 @@ def _process(vitals: Vitals) -> Iterator[Metric]:
         yield _gauge("source_up", "Whether the source can be read.", source.problem is None)
         yield _gauge("source_lag_records", "Records in Kafka that are not yet read.", source.lag)
     yield _gauge("output_backlog_bytes", "Output that is not yet acknowledged.", vitals.output_backlog)
+    yield _gauge("promotion_hook_failed", "Whether `retrain.on_promotion` last failed.", vitals.hook_failed)
     yield _gauge("config_reload_successful", "Whether the last reload worked.", vitals.reload_succeeded)
     yield _gauge("config_restart_needed", "Whether a reloaded change needs a restart.", vitals.restart_needed)
 

@@ -11,6 +11,7 @@ from adapters.reading.embeddings import UNUSED, Embeddings
 from adapters.reading.options import ReadOptions
 from adapters.references import VectorSource
 from monitor.archive import REFERENCE, is_dated
+from monitor.classifier import Model
 from monitor.drift.fitting import Selection
 from monitor.errors import InputError
 from monitor.harm.score import Scorer
@@ -58,6 +59,6 @@ def fit_service(
     for name in watched.excluded:
         log.warning("the domain `%s` is not used: its labels contradict the reference's", name)
     service = replace(service, calibration=watched.calibration)
-    if watched.model:
+    if isinstance(watched.model, Model):
         service = replace(service, model=watched.model.classifier, model_version=1)
     return service, watched

@@ -1,13 +1,18 @@
 """Figures, drawn without a display."""
 
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any, BinaryIO
 
 import numpy as np
+from matplotlib import rc_context
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from monitor.replay.comparison import OPTIMUM, OURS, Comparison
+from monitor.training.account import Account
+
+NAMED_ARMS = 10
 
 _STYLES: dict[str, dict[str, Any]] = {
     "never": {"linewidth": 6, "alpha": 0.25},  # wide, since others often lie on it
@@ -46,3 +51,19 @@ def plot_replay(comparisons: Sequence[Comparison], size: int, file: BinaryIO, fo
         *figure.axes[0].get_legend_handles_labels(), loc="outside upper center", ncols=7, frameon=False
     )
     figure.savefig(file, format=format, dpi=110)
+
+
+@rc_context({"svg.fonttype": "none", "text.parse_math": False})  # names stay text, in any script
+def plot_arms(account: Account, path: Path) -> None:
+    """The DistanceNet paper's Figure 4. The most pulled sources are named."""
+    figure = Figure((8, 3.6), layout="constrained")
+    axes = figure.subplots()
+    ranked = sorted(account.pulls, key=account.pulls.__getitem__, reverse=True)
+    for name in ranked[NAMED_ARMS:]:
+        axes.plot(account.values[name], color="lightgrey", linewidth=0.6)
+    named = ranked[:NAMED_ARMS]
+    labels = [f"{''.join(filter(str.isprintable, name))[:32]} ({account.pulls[name]})" for name in named]
+    lines = [axes.plot(account.values[name], linewidth=1.2)[0] for name in named]
+    figure.legend(lines, labels, title="source (pulls)", loc="outside right upper", frameon=False)
+    axes.set(xlabel="pull", ylabel="value to the bandit")
+    figure.savefig(path, format="svg")

@@ -1,17 +1,19 @@
 """Trying everything that a config names, without changing any state."""
 
 import os
+import shutil
 from collections.abc import Iterator
 from contextlib import closing
 from pathlib import Path
 
-from adapters.config.schema import STANDARD_INPUT, Config, SourceSettings
+from adapters.config.schema import STANDARD_INPUT, Config, Retrain, SourceSettings
 from adapters.daemon.results import load_service
 from adapters.daemon.vitals import Vitals
 from adapters.datasets import Seeds
 from adapters.embedding import load_table
 from adapters.http import Server
 from adapters.labels.reading import LabelOptions
+from adapters.models.pretrained import require_transformers
 from adapters.reading.embeddings import UNUSED, Embeddings
 from adapters.reading.options import ReadOptions
 from adapters.sources.files import FileSource, matching_files
@@ -39,6 +41,7 @@ def preflight(config: Config) -> Iterator[tuple[str, str]]:
     if config.labels:
         yield "Labels", _try_source(config.labels, LabelOptions.of(config.label_options), UNUSED)
     yield from _try_outputs(config)
+    yield from _try_retraining(config.retrain)
 
     for key, folder in (("state_dir", config.state_dir), ("bundle_dir", config.bundle_dir)):
         _require_writable(key, folder)
@@ -89,6 +92,17 @@ def _try_source(settings: SourceSettings, options: ReadOptions, embeddings: Embe
     if not batch.records:
         raise InputError(f"the source's first records are all rejected; {example}")
     return f"{found}, {len(batch.rejected)} would be rejected, such as {example}"
+
+
+def _try_retraining(settings: Retrain) -> Iterator[tuple[str, str]]:
+    if settings.encoder == "transformer":
+        require_transformers()
+    for key, command in (("command", settings.command), ("on_promotion", settings.on_promotion)):
+        if command:
+            program = command.arguments[0]
+            if not (found := shutil.which(Path(command.folder, program) if "/" in program else program)):
+                raise InputError(f"`retrain.{key}` names {program}, which is no program that can be run")
+            yield "Program", f"`retrain.{key}` runs {found}"
 
 
 def _try_outputs(config: Config) -> Iterator[tuple[str, str]]:

@@ -35,6 +35,12 @@ def _from_config_folder(path: Path, info: ValidationInfo) -> Path:
     return config_folder(info) / home_expanded(path)
 
 
+def _path_if_it_exists(name: str, info: ValidationInfo) -> str:
+    path = config_folder(info) / home_expanded(name)
+    return str(path) if os.path.exists(path) else name  # noqa: PTH110 (Path.exists raises on a long name)
+
+
+NameOrPath = Annotated[str, AfterValidator(_path_if_it_exists)]  # of a model on the hub, or on disk
 ConfigPath = Annotated[Path, AfterValidator(_from_config_folder)]
 
 

@@ -7,6 +7,7 @@ from typing import Any, get_args
 from adapters.config.schema import Config
 from adapters.store.database import LOCK, is_locked, open_for_reading
 from adapters.store.reader import Reader
+from adapters.store.roster import Roster
 from adapters.store.saved import Bundle, LabelOutcome, Tally, WindowHeader
 from monitor.events import Event
 from monitor.memory import Memory
@@ -94,10 +95,9 @@ def read_status(config: Config) -> Status:
             status.labels_ignored = bool(came and not lineup.limitation and not memory.lessons.understood)
             status.limitation = lineup.limitation
             window = status.window
-            if lineup.calibration and not lineup.model and window and not window["accuracy"]:
+            if lineup.calibration and lineup.theirs and window and not window["accuracy"]:
                 status.limitation = NO_PREDICTIONS
-        if memory.attempt and not job and (folder := reader.published_model()):
-            status.published_model = str(config.bundle_dir / folder)
+        status.published_model, _ = _located(Roster(reader).waiting(memory), config.bundle_dir)
         return status
 
 

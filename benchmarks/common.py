@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
+import numpy as np
 from matplotlib.figure import Figure
 
 from adapters.config.schema import DEFAULT_EMBEDDING
@@ -103,6 +104,11 @@ def table(name=DEFAULT_EMBEDDING):
     return load_table(name)
 
 
+def accuracy(model, records):
+    labels = model.predict(records).labels
+    return np.mean([label == record.label for label, record in zip(labels, records, strict=True)])
+
+
 def distinct_texts(records):
     return list(dict.fromkeys(record.text for record in records))
 
@@ -113,5 +119,5 @@ def shuffled(items, seed):
 
 def in_parallel(function, arguments):
     """One process for each core. Not for anything that is timed."""
-    with multiprocessing.Pool() as pool:
+    with multiprocessing.Pool(len(os.sched_getaffinity(0))) as pool:
         return pool.starmap(function, arguments, chunksize=1)

@@ -80,6 +80,14 @@ class Archive:
     def rows_of(self, *names: str) -> np.ndarray:
         return np.isin(self.domain, [index for index, name in enumerate(self.names) if name in names])
 
+    def lowest_lots(self, rows: np.ndarray, most: int) -> np.ndarray:
+        """Of the mask `rows`, at most so many of each domain. A smaller sample lies within a larger one."""
+        chosen = np.zeros_like(rows)
+        for index in range(len(self.names)):
+            own = np.flatnonzero(rows & (self.domain == index))
+            chosen[own[np.argsort(self.lots[own], kind="stable")[:most]]] = True
+        return chosen
+
     def words(self, rows: np.ndarray) -> Words:
         return split_words([self.records[row].text for row in rows])
 

@@ -1,12 +1,13 @@
 """The fast classifier as it is served: a linear model that needs only NumPy and SciPy."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import repeat
 
 import numpy as np
+from msgspec.structs import replace
 
 from monitor.records import Record
 from monitor.text.features import FeatureSpace, Projection, Terms
@@ -22,8 +23,26 @@ class Predictions:
         confidence = np.array([record.confidence for record in records], dtype=np.float64)
         return cls([record.prediction for record in records], confidence)
 
-    def __getitem__(self, rows: slice) -> "Predictions":
-        return Predictions(self.labels[rows], self.confidence[rows])
+    @classmethod
+    def likeliest(cls, probabilities: np.ndarray, classes: list[str]) -> "Predictions":
+        best = probabilities.argmax(axis=1)
+        return cls([classes[index] for index in best.tolist()], probabilities.max(axis=1))
+
+    def __getitem__(self, rows: slice | np.ndarray) -> "Predictions":
+        labels = self.labels[rows] if isinstance(rows, slice) else [self.labels[row] for row in rows]
+        return Predictions(labels, self.confidence[rows])
+
+    def spread(self, rows: np.ndarray, count: int) -> "Predictions":
+        """Among so many documents, of which only those `rows` were answered."""
+        labels, confidence = np.full(count, None), np.full(count, np.nan)
+        labels[rows], confidence[rows] = self.labels, self.confidence
+        return Predictions(labels.tolist(), confidence)
+
+    def onto(self, records: Sequence[Record]) -> list[Record]:
+        return [
+            replace(record, prediction=label, confidence=None if math.isnan(chance) else chance)
+            for record, label, chance in zip(records, self.labels, self.confidence.tolist(), strict=True)
+        ]
 
     def indices(self, classes: list[str]) -> np.ndarray:
         """Each one's index in `classes`, or one past the end for a class not among them."""
@@ -58,9 +77,7 @@ class Classifier:
         return softmax(logits + self.bias), known
 
     def predict(self, terms: Terms) -> Predictions:
-        probabilities = self.probabilities(terms)
-        best = probabilities.argmax(axis=1)
-        return Predictions([self.classes[index] for index in best.tolist()], probabilities.max(axis=1))
+        return Predictions.likeliest(self.probabilities(terms), self.classes)
 
     @cached_property
     def _project(self) -> Projection:
@@ -73,6 +90,17 @@ class Model:
 
     classifier: Classifier
     trained_on: list[str]  # domain names
+
+    def predict(self, records: Sequence[Record]) -> Predictions:
+        return self.classifier.predict(Terms.of_records(records))
+
+
+@dataclass(frozen=True, eq=False)
+class SlowModel:
+    """A heavy model, or the user's own through its written answers. It is asked about samples only."""
+
+    predict: Callable[[Sequence[Record]], Predictions]
+    trained_on: list[str]
 
 
 def softmax(logits: np.ndarray) -> np.ndarray:

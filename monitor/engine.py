@@ -71,8 +71,9 @@ class Engine:
             events.append(labels_event(memory.seq, self._hindsight, memory.lessons))
         if harm is None or summary.harm is None:
             return Outcome(events, findings.pooled)
-        memory.lessons.window_closed(summary.harm.documents, harm.credible_loss, drift=findings.drifting)
-        decision, attempt = self._decide(harm, summary.harm.documents, obstacle)
+        documents = summary.text.profile.count if self.service.sampled else summary.harm.documents
+        memory.lessons.window_closed(documents, harm.credible_loss, drift=findings.drifting)
+        decision, attempt = self._decide(harm, documents, obstacle)
         return Outcome([*events, decision_event(memory.seq, decision)], findings.pooled, attempt)
 
     def reconsider(self, latest: Summary | None, obstacle: str | None) -> Outcome:
@@ -113,6 +114,9 @@ class Engine:
         calibration, harm = self.service.calibration, summary.harm
         if calibration is None or harm is None or harm.documents < MIN_WINDOW:
             return None
+        if self.service.sampled:
+            basis = f"{calibration.basis}; on a sample of {harm.documents:,} recent documents"
+            calibration = replace(calibration, basis=basis)
         return calibration.assess(
             harm, self._hindsight.evidence("accuracy", self.service.calibration_version)
         )

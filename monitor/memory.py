@@ -1,6 +1,6 @@
 """Everything that the engine carries from one window to the next, and what jobs do to it."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from monitor.decision.utility import Attempt, Ledger, TrackRecord
 from monitor.drift.incidents import Incident, Regime
@@ -9,6 +9,7 @@ from monitor.labels.hindsight import Lessons
 
 LONGEST_BACK_OFF = 1024  # windows
 JOB_DOCUMENTS = 4000  # the latest since the traffic changed are a retrain's target
+FIRST_AUDIT, LAST_AUDIT = 50, 3200  # labels
 
 
 @dataclass
@@ -19,6 +20,21 @@ class Refit:
     documents: int
     accepted: bool = False  # asked for by the user, so it is owed whether or not the traffic has drifted
     at_once: bool = False  # however few the documents
+
+
+@dataclass
+class Probation:
+    """A promoted model is compared with the one before it, each time that its labels have doubled."""
+
+    since: int  # the first window that it served
+    attempt: Attempt | None = None  # what it was trained for
+    next_audit: int | None = FIRST_AUDIT  # labels
+
+    def audits(self, labels: int) -> bool:
+        """Whether so many call for an audit, which then counts as done."""
+        if due := self.next_audit is not None and labels >= self.next_audit:
+            self.next_audit = 2 * labels if labels < LAST_AUDIT else None
+        return due
 
 
 @dataclass
@@ -35,6 +51,8 @@ class Memory:
     resume_at: int = 0  # no job starts before this window
     track_record: TrackRecord = field(default_factory=TrackRecord)
     lessons: Lessons = field(default_factory=Lessons)
+    probation: Probation | None = None
+    served_by: str | None = None  # the `model` on most of the latest records, or "" if they name none
 
     def retrain_started(self, attempt: Attempt) -> None:
         self.attempt = attempt
@@ -55,9 +73,19 @@ class Memory:
 
     def model_promoted(self) -> None:
         """If the traffic that the new model was trained for has drifted, it becomes the new normal."""
+        self.probation = Probation(self.seq + 1, self.attempt)
         self.calibration_replaced()
         if self.incident.suspected and not (self.refit and self.refit.accepted):
             self.refit = Refit(self.regime.since, self.regime.documents)
+
+    def model_rolled_back(self) -> None:
+        """The job that made it counts as rejected, or the next window would only ask for it again."""
+        attempt, self.probation = self.probation and self.probation.attempt, None
+        self.calibration_replaced()
+        if attempt:
+            self.ledger.futile = replace(attempt, labels=self.lessons.studied + self.lessons.unstudied)
+        if self.refit and not self.refit.accepted:
+            self.refit = None
 
     def accept_traffic(self, *, at_once: bool) -> None:
         self.refit = Refit(self.regime.since, self.regime.documents, accepted=True, at_once=at_once)

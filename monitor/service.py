@@ -61,6 +61,7 @@ class Service:
     scorer: Scorer | None = None
     calibration_version: int = 0
     scorer_version: int = 0
+    sampled: bool = False  # the model is a heavy one, whose answers are put on a sample of the records
 
     @cached_property
     def landmarks(self) -> Landmarks:
@@ -89,7 +90,7 @@ class Service:
             for rows in slices
         ]
         if self.calibration is None:
-            predictions = Predictions.recorded(records)
+            predictions = self.predict(records)
         else:
             terms = Terms.of(words)
             predictions = self.model.predict(terms) if self.model else Predictions.recorded(records)

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
-from adapters.cli.main import SINGLE_THREADED
+from adapters.environment import SINGLE_THREADED
 
 os.environ.update(SINGLE_THREADED)  # before NumPy loads
 
@@ -76,6 +76,6 @@ def fitted_once(tmp_path_factory, embedding):
 @pytest.fixture
 def fitted(workspace, fitted_once):
     """A folder fitted on reviews of novels, with phones archived, windows of 100 and an empty stream."""
-    shutil.copytree(fitted_once.folder, workspace.folder, dirs_exist_ok=True)
+    shutil.copytree(fitted_once.folder, workspace.folder, symlinks=True, dirs_exist_ok=True)
     workspace.configure(**fitted_once.settings)
     return workspace

@@ -17,6 +17,7 @@ from adapters.cli import (
     replay,
     setup,
     topics,
+    training,
 )
 
 app = typer.Typer(
@@ -35,11 +36,12 @@ for command in (
     inspect.rejected,
     replay.replay,
     topics.topics,
-    models.train,
-    models.predict,
+    training.train,
+    training.predict,
 ):
     app.command()(command)
 app.add_typer(reference.app, name="reference")
+app.add_typer(models.app, name="models")
 app.add_typer(labels.app, name="labels")
 app.add_typer(archive.app, name="archive")
 

@@ -11,6 +11,7 @@ from adapters.cli.options import DEFAULT_CONFIG, ConfigOption
 from adapters.cli.terminal import LogFormatter
 from adapters.config.loader import load_config
 from adapters.daemon.fitting import Stopped, ensure_fitted
+from adapters.daemon.serving import Serving
 from adapters.daemon.start import run_daemon
 from adapters.daemon.vitals import Vitals
 from adapters.datasets import Seeds
@@ -27,9 +28,10 @@ def fit(
     settings, vitals = load_config(config), listening_for_signals()
     with open_store(settings) as store:
         try:
-            ensure_fitted(settings, store, Seeds.read(settings), vitals.stop, force=force)
+            lineup = ensure_fitted(settings, store, Seeds.read(settings), vitals.stop, force=force)
         except Stopped:
             raise typer.Exit(128 + signal.SIGINT) from None
+        Serving(settings, store).finish(lineup.model)
     print_status(settings)
 
 

@@ -63,6 +63,7 @@ def _facts(status: Status, config: Config) -> Iterator[tuple[str, str]]:
         yield "Model", status.limitation or "Yours, from its recorded predictions"
     if status.published_model:
         yield "Published", f"A better model waits in {status.published_model}"
+        yield "", "`driftwarden models promote` says that you serve it, and `models reject` that you will not"
     if status.job:
         yield "Job", f"{status.job} is {'running' if status.running else 'unfinished, and will resume'}"
     yield "Documents", f"{status.documents:,} accepted, {status.rejected:,} rejected"

@@ -165,7 +165,7 @@ def _fitted(config: Config) -> Lineup:
     if lineup is None:
         raise InputError("there are no documents yet; `driftwarden run` reads them")
     if lineup.outdated:
-        raise InputError("the state is an earlier release's; `driftwarden fit` or `run` brings it up to date")
+        raise InputError("the model must first be calibrated again, which `driftwarden fit` or `run` does")
     return lineup
 
 

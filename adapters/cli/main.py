@@ -2,20 +2,16 @@
 
 import io
 import logging
-import os
 import signal
 import sys
 
 from adapters.cli.terminal import LogFormatter, LogHandler, harmless
+from adapters.environment import default_to_one_thread
 from monitor.errors import InputError
-
-# The arrays are small, so more threads would only spin. Set before NumPy loads; jobs inherit it.
-SINGLE_THREADED = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1", "TOKENIZERS_PARALLELISM": "false"}
 
 
 def main() -> None:
-    for name, value in SINGLE_THREADED.items():
-        os.environ.setdefault(name, value)
+    default_to_one_thread()
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))  # so that clean-up runs
     handler = LogHandler()
     handler.setFormatter(LogFormatter("%(levelname)s %(message)s"))

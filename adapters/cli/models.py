@@ -1,128 +1,133 @@
-"""`train` and `predict`: DistanceNet-Bandit on files, with no daemon."""
+"""`models`: the kept models, and which of them is in service."""
 
-import json
-import logging
-import tempfile
-from collections.abc import Iterable
-from dataclasses import asdict
-from itertools import islice
-from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
-from rich.progress import track
 
-from adapters.bundles import read_bundle, write_bundle
-from adapters.cli.options import reads_files
-from adapters.cli.output import print_facts, print_json_lines
-from adapters.config.loader import validated
-from adapters.config.schema import Retrain
-from adapters.datasets import Survey, accepted, check_sources, labelled, named_domains
-from adapters.progress import console
-from adapters.reading.files import read_file
-from adapters.reading.options import ReadOptions
-from adapters.reading.rejections import Rejection
-from monitor.archive import MIN_DOMAIN_DOCUMENTS
-from monitor.classifier import Model
+from adapters.cli.options import DEFAULT_CONFIG, ConfigOption, JsonOption
+from adapters.cli.output import print_facts, print_json_lines, print_table
+from adapters.config.loader import load_config
+from adapters.config.schema import Config
+from adapters.daemon.requests import Switch, ask
+from adapters.daemon.without_daemon import switch_without_daemon
+from adapters.models.card import CARD, read_facts, source_table, summary
+from adapters.status import read_status
+from adapters.store.database import open_for_reading
+from adapters.store.reader import Reader
+from adapters.store.roster import Roster
 from monitor.errors import InputError
-from monitor.records import Record
-from monitor.text.features import Terms
-from monitor.training.pipelines import train_on_sources
-from monitor.training.settings import Distance, Encoder, TrainingSettings
 
-log = logging.getLogger(__name__)
+app = typer.Typer(
+    no_args_is_help=True, rich_markup_mode=None, help="List the models, promote one, or roll one back."
+)
 
-_PREDICTED_AT_ONCE = 500
+Version = Annotated[int, typer.Argument(help="As `models list` shows it.")]
 
 
-@reads_files
-def train(
-    options: ReadOptions,
-    source: Annotated[
-        list[Path],
-        typer.Option(
-            metavar="FILE", help="A labelled domain, named by its file up to the first dot. Repeatable."
-        ),
-    ],
-    target: Annotated[
-        Path, typer.Option(metavar="FILE", help="The text to adapt to. Its labels are ignored.")
-    ],
-    out: Annotated[Path, typer.Option(metavar="DIR", help="Where the model goes, replacing any there.")],
-    more_sources: Annotated[
-        list[Path] | None, typer.Argument(hidden=True, metavar="")
-    ] = None,  # --source *.csv
-    validation: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Labelled target text, to reward the bandit with.")
-    ] = None,
-    encoder: Encoder = TrainingSettings.encoder,
-    distance: Distance = TrainingSettings.distance,
-    beta: Annotated[float, typer.Option(help="The distance's weight in the loss.")] = TrainingSettings.beta,
-    seed: int = TrainingSettings.seed,
+@app.command("list")
+def list_models(config: ConfigOption = DEFAULT_CONFIG, as_json: JsonOption = False) -> None:
+    """List the models that are kept, oldest first."""
+    rows = _models(load_config(config))
+    if as_json:
+        print_json_lines(rows)
+        return
+    print_table(
+        ("version", "state", "encoder", "made", "gain"),
+        [
+            (
+                row["version"],
+                _state(row),
+                row["encoder"],
+                (row["created"] or "")[:16].replace("T", " "),
+                "" if row["gain"] is None else f"{100 * row['gain']:+.1f}",
+            )
+            for row in rows
+        ],
+    )
+
+
+@app.command()
+def show(
+    version: Annotated[int | None, typer.Argument(help="By default, the one in service.")] = None,
+    config: ConfigOption = DEFAULT_CONFIG,
+    as_json: JsonOption = False,
 ) -> None:
-    """Train a classifier for a target domain, with a bandit choosing among labelled source domains."""
-    asked = {"encoder": encoder, "distance": distance, "beta": beta, "seed": seed}
-    settings = validated(Retrain, asked, "").training()
-    paths = named_domains([*source, *(more_sources or ())])
-    sources = {name: labelled(accepted(path, options)) for name, path in paths.items()}
-    check_sources({name: Survey.of(path, sources[name]) for name, path in paths.items()})
-    if not (unlabelled := list(accepted(target, options))):
-        raise InputError(f"the target {target} has no documents")
-    labelled_target = _validation(validation, options, sources) if validation else []
-    try:
-        out.mkdir(parents=True, exist_ok=True)
-        tempfile.TemporaryFile(dir=out).close()  # fail now, rather than after training
-    except OSError as error:
-        raise InputError(f"--out {out} cannot be written: {error.strerror}") from None
-
-    def progress(pulls: range) -> Iterable[int]:
-        return track(pulls, "Training", console=console, transient=True)
-
-    adapted, excluded = train_on_sources(sources, unlabelled, labelled_target, settings, progress)
-    for name in excluded:
-        log.warning("the source `%s` is not used: its labels contradict the others'", name)
-    pulls = dict.fromkeys(sources, 0) | adapted.pulls
-    report = {
-        "pulls": pulls,
-        "excluded": excluded,
-        "validated_on": "target" if validation else "sources",
-        "validation_accuracy": round(adapted.validation_accuracy, 4),
-        **asdict(settings),
-    }
-    write_bundle(out, Model(adapted.classifier, list(adapted.pulls)))
-    (out / "training.json").write_text(json.dumps(report, indent=1) + "\n")
-    print_facts([
-        ("Model", str(out)),
-        ("Pulls", ", ".join(f"{name} {count}" for name, count in pulls.items())),
-        ("Validation", f"{adapted.validation_accuracy:.1%} on the {report['validated_on']}"),
-    ])  # fmt: skip
-
-
-def _validation(path: Path, options: ReadOptions, sources: dict[str, list[Record]]) -> list[Record]:
-    classes = {record.label for records in sources.values() for record in records}
-    usable = [record for record in accepted(path, options) if record.label in classes]
-    if len(usable) < MIN_DOMAIN_DOCUMENTS:
+    """Print a model's card."""
+    settings = load_config(config)
+    rows = _models(settings)
+    row = next((row for row in rows if (row["version"] == version if version else row["in_service"])), None)
+    if row is None:
+        kept = ", ".join(str(row["version"]) for row in rows) or "none"
         raise InputError(
-            f"the validation file {path} has {len(usable)} records labelled with a class of the sources, "
-            f"and needs at least {MIN_DOMAIN_DOCUMENTS}"
+            f"no model {f'{version} is kept' if version else 'is in service'}; there are: {kept}"
         )
-    return usable
+    facts = read_facts(folder := settings.bundle_dir / row["path"])
+    if as_json:
+        print_json_lines([facts | row])
+        return
+    print_facts([("Model", f"Version {row['version']}, {_state(row)}, in {folder}")])
+    if not facts:
+        print_facts([("Card", "None, since an earlier release made it")])
+        return
+    print_facts([*summary(facts), ("Card", str(folder / CARD))])
+    print()
+    print_table(*source_table(facts))
 
 
-@reads_files
-def predict(
-    options: ReadOptions,
-    model: Annotated[Path, typer.Argument(help="A model bundle, from `train` or as `status` names it.")],
-    file: Annotated[Path, typer.Argument(help="The records to classify, or - for standard input.")],
-) -> None:
-    """Print one JSON line for each record. A bad record's line has a null prediction, and says why."""
-    classifier = read_bundle(model, Model).classifier
-    unused = {name: None for name, _ in options.fields if name not in ("text", "id")}  # they cannot be wrong
-    items = read_file(file, options.model_copy(update={"fields": options.fields.model_copy(update=unused)}))
-    while batch := list(islice(items, _PREDICTED_AT_ONCE)):
-        records = [item for item in batch if isinstance(item, Record)]
-        lines = iter(classifier.predict(Terms.of_records(records)).lines(records) if records else ())
-        print_json_lines(_unanswered(item) if isinstance(item, Rejection) else next(lines) for item in batch)
+@app.command()
+def promote(version: Version, config: ConfigOption = DEFAULT_CONFIG) -> None:
+    """Put a model in service, whatever the gate said. For a published one, say that you now serve it."""
+    _switch(load_config(config), Switch("promote", version))
 
 
-def _unanswered(rejection: Rejection) -> dict[str, object]:
-    return {"id": rejection.position, "prediction": None, "confidence": None, "rejected": rejection.detail}
+@app.command()
+def rollback(config: ConfigOption = DEFAULT_CONFIG) -> None:
+    """Restore the model that served before this one, with its calibration and reference."""
+    _switch(load_config(config), Switch("rollback"))
+
+
+@app.command()
+def reject(version: Version, config: ConfigOption = DEFAULT_CONFIG) -> None:
+    """Decline a published model, which ends the wait for it."""
+    _switch(load_config(config), Switch("reject", version))
+
+
+def _switch(config: Config, request: Switch) -> None:
+    status = read_status(config)
+    if status.reference is None:
+        raise InputError("there is no model yet; `driftwarden fit` builds the first")
+    answer = ask(config.state_dir, request) if status.running else switch_without_daemon(config, request)
+    if answer.refusal:
+        raise InputError(answer.refusal)
+    version = read_status(config).model_version
+    print(f"Model {version} is in service." if version else "Your own first model is in service.")
+
+
+def _models(config: Config) -> list[dict[str, Any]]:
+    with open_for_reading(config.state_dir) as database:
+        if database is None or (lineup := Reader(database).lineup()) is None:
+            return []
+        roster = Roster(Reader(database))
+        models, previous = roster.models(), roster.previous()
+    rows = []
+    for model, verdict in models:
+        facts = read_facts(config.bundle_dir / model.folder)
+        rows.append(
+            {
+                "version": model.version,
+                "path": str(config.bundle_dir / model.folder),
+                "state": verdict or "promoted",
+                "in_service": model == lineup.model,
+                "previous": previous is not None and model == previous.model,
+                "encoder": facts.get("encoder", "fast"),
+                "created": facts.get("created"),
+                "gain": (facts.get("gate") or {}).get("gain"),
+            }
+        )
+    return rows
+
+
+def _state(row: dict[str, Any]) -> str:
+    if row["in_service"] or row["previous"]:
+        return "in service" if row["in_service"] else "previous"
+    return "replaced" if row["state"] == "promoted" else str(row["state"]).replace("_", " ")

@@ -14,9 +14,9 @@ from adapters.cli.options import DEFAULT_CONFIG, ConfigOption, JsonOption
 from adapters.cli.output import print_facts, print_json_lines
 from adapters.config.loader import load_config
 from adapters.config.schema import Config
-from adapters.daemon.accepting import accept_without_daemon
 from adapters.daemon.fitting import Stopped
 from adapters.daemon.requests import PATIENCE, Accept, ask
+from adapters.daemon.without_daemon import accept_without_daemon
 from adapters.status import read_status
 from adapters.store.database import open_for_reading
 from adapters.store.reader import Reader

@@ -19,6 +19,7 @@ from adapters.offline import fit_service, named_archive, read_seeds
 from adapters.progress import progress_bar
 from adapters.reading.options import ReadOptions
 from adapters.sources.files import matching_files
+from monitor.classifier import Model
 from monitor.errors import InputError
 from monitor.progress import within
 from monitor.records import Record
@@ -94,10 +95,12 @@ def replay(
             raise InputError(f"{settings.reference} cannot start a replay. {seeds.limitation}")
         if seeds.reference.predicted:
             log.warning("your own model cannot be retrained here, so the built-in one stands in for it")
+        elif settings.retrain.encoder != "fast" or settings.retrain.launcher == "command":
+            log.warning("a model is trained at every chance, so the fast encoder stands in for yours")
         domains = {name: list(map(_without_answers, domains[name])) for name in seeds.domains}
         service, watched = fit_service(seeds, domains, "table", settings.embedding, within(report, 0, 0.05))
         assert watched
-        assert watched.model
+        assert isinstance(watched.model, Model)
         if not any(record.label in service.classes for own in windows for record in own):
             raise InputError(
                 f"no label in the history is a class of the reference, such as {service.classes[:3]}"

@@ -1,21 +1,22 @@
 """Every config key, with its default."""
 
 import glob
+from dataclasses import fields
 from fnmatch import fnmatch
 from pathlib import Path
 from typing import Any, Literal, Self
 
 from pydantic import ByteSize, Field, ValidationInfo, field_validator, model_validator
 
-from adapters.config.units import Address, Count, Listen, Seconds
+from adapters.config.units import Address, Count, Listen, Program, Seconds
 from adapters.embedding import Vectors
 from adapters.kafka.settings import KafkaConnection, KafkaSourceSettings, TopicName
 from adapters.reading.options import ReadOptions
-from adapters.settings import ConfigPath, Secret, Settings, config_folder, home_expanded
+from adapters.settings import ConfigPath, NameOrPath, Secret, Settings, config_folder, home_expanded
 from monitor.archive import DATED, REFERENCE, is_dated
 from monitor.decision.utility import Costs
 from monitor.drift.verdict import MIN_FALSE_ALARM_RATE, MIN_WINDOW
-from monitor.training.settings import Distance, Encoder, TrainingSettings
+from monitor.training.settings import Distance, Encoder, Policy, TrainingSettings
 
 DEFAULT_EMBEDDING = "sentence-transformers/all-MiniLM-L6-v2"
 STANDARD_INPUT = "-"
@@ -72,16 +73,41 @@ class Decision(Settings):
 
 
 class Retrain(Settings):
-    launcher: Literal["auto", "local", "none"] = "auto"  # local for the built-in model, none for yours
+    launcher: Literal["auto", "local", "command", "none"] = "auto"
+    command: Program | None = None
+    on_promotion: Program | None = None
     max_per_day: Count = Field(default=4, gt=0)
     timeout: Seconds = 1800.0
+    time_budget: Seconds | None = None
     encoder: Encoder = TrainingSettings.encoder
+    pretrained: NameOrPath | None = None
     distance: Distance = TrainingSettings.distance
-    beta: float = Field(default=TrainingSettings.beta, ge=0)
-    seed: int = Field(default=TrainingSettings.seed, ge=0)
+    beta: float | None = Field(default=None, ge=0)
+    mask_quantile: float = Field(default=TrainingSettings.mask_quantile, ge=0, le=1)
+    bandit: Policy = TrainingSettings.bandit
+    self_training: bool = TrainingSettings.self_training
+    seed: int = Field(default=TrainingSettings.seed, ge=0, lt=2**63)
 
-    def training(self) -> TrainingSettings:
-        return TrainingSettings(self.encoder, self.distance, self.beta, self.seed)
+    def training(self, embedding: str = DEFAULT_EMBEDDING) -> TrainingSettings:
+        own = {field.name: getattr(self, field.name) for field in fields(TrainingSettings)}
+        own["pretrained"] = None if self.encoder == "fast" else self.pretrained or embedding
+        return TrainingSettings(**own)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _a_command_is_its_own_launcher(cls, values: Any) -> Any:
+        has_command = isinstance(values, dict) and values.get("command")
+        return (
+            values | {"launcher": "command"}
+            if has_command and values.get("launcher", "auto") == "auto"
+            else values
+        )
+
+    @model_validator(mode="after")
+    def _launcher_has_its_command(self) -> Self:
+        if self.launcher == "command" and self.command is None:
+            raise ValueError("`launcher: command` needs `command`, such as [python, train.py]")
+        return self
 
 
 class Http(Settings):
@@ -125,7 +151,7 @@ class Config(ReadOptions):
     archive: dict[str, ConfigPath] = Field(default_factory=dict)
     state_dir: ConfigPath = Field(default=Path("state"), validate_default=True)
     bundle_dir: ConfigPath = Field(default=Path("bundles"), validate_default=True)
-    embedding: str = DEFAULT_EMBEDDING
+    embedding: NameOrPath = DEFAULT_EMBEDDING
     vectors: Vectors = "table"
     window: Window = Window()
     drift: Drift = Drift()
@@ -175,11 +201,14 @@ class Config(ReadOptions):
             raise ValueError(f"names that start with `{DATED}` are kept for the stream's own labels")
         return archive
 
-    @field_validator("embedding")
-    @classmethod
-    def _folder_or_hub_name(cls, name: str, info: ValidationInfo) -> str:
-        folder = config_folder(info) / home_expanded(name)
-        return str(folder) if folder.is_dir() else name
+    @model_validator(mode="after")
+    def _every_record_can_be_predicted(self) -> Self:
+        if self.outputs.predictions and self.retrain.encoder != "fast":
+            raise ValueError(
+                f"outputs.predictions needs `retrain.encoder: fast`: a {self.retrain.encoder} model "
+                "scores only a sample in the daemon. Serve it with `driftwarden predict`"
+            )
+        return self
 
     @model_validator(mode="after")
     def _outputs_lead_elsewhere(self) -> Self:

@@ -1,10 +1,12 @@
-"""Values with a spelling of their own: durations, counts and addresses."""
+"""Values with a spelling of their own: durations, counts, addresses and commands."""
 
 import ipaddress
 import re
 from typing import Annotated, Any, NamedTuple
 
-from pydantic import BeforeValidator, Field
+from pydantic import BeforeValidator, Field, ValidationInfo
+
+from adapters.settings import config_folder
 
 _SECONDS = {"": 1, "ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86400}
 _DURATION_PART = re.compile(r"(\d+(?:\.\d+)?) *(ms|[smhd]|$) *")
@@ -49,6 +51,22 @@ def _address(value: Any) -> Any:
     return Address(match[1] or match[2], int(match[3]))
 
 
+class Command(NamedTuple):
+    arguments: tuple[str, ...]
+    folder: str  # that it runs in
+
+
+def _command(value: Any, info: ValidationInfo) -> Any:
+    if not (isinstance(value, list) and value and all(type(each) in (str, int, float) for each in value)):
+        raise ValueError(
+            "must be a list of a program and its arguments, such as [python, train.py]; no shell reads it"
+        )
+    if any("\0" in str(each) for each in value):
+        raise ValueError("cannot hold a null character")
+    return Command(tuple(map(str, value)), str(config_folder(info)))
+
+
+Program = Annotated[Command, BeforeValidator(_command)]
 Seconds = Annotated[float, BeforeValidator(_seconds), Field(gt=0)]
 Count = Annotated[int, BeforeValidator(_whole)]
 Listen = Annotated[Address, BeforeValidator(_address)]

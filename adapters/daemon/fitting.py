@@ -5,7 +5,8 @@ import time
 
 from adapters.bundles import sync
 from adapters.config.schema import Config
-from adapters.daemon.results import bundle_event, job_domains, job_event, job_folder, shelve
+from adapters.daemon.results import bundle_event, cancel, job_domains, job_folder, shelve
+from adapters.daemon.serving import announce
 from adapters.daemon.vitals import Flag
 from adapters.datasets import Seeds, Survey, accepted, write_records
 from adapters.jobs.folder import ReferenceSettings, Result, Task
@@ -37,7 +38,8 @@ def ensure_fitted(config: Config, store: Store, seeds: Seeds, stop: Flag, *, for
             and (lineup.seed, lineup.archive, bool(lineup.scorer), lineup.outdated) == wanted
         )
         if (job := store.running_job()) and (job.kind == "fit" or not current):
-            _cancel(job, config, store)
+            cancel(job, config, store, "the reference, the archive or the release changed while it ran")
+            store.commit()
         if lineup is None or not current:
             lineup = _fit(config, store, stop, lineup, seed, archive, seeds)
             _put_in_service(config, store, lineup, previous)
@@ -64,17 +66,6 @@ def _snapshot(survey: Survey, config: Config) -> str:
     return name
 
 
-def _cancel(job: Job, config: Config, store: Store) -> None:
-    LocalJob(job_folder(config.bundle_dir, job)).stop()
-    store.end_job(job, "failed")
-    if job.kind == "retrain":
-        store.memory.attempt = None
-        store.emit(
-            job_event(job, "failed", reason="the reference, the archive or the release changed while it ran")
-        )
-    store.commit()
-
-
 def _fit(
     config: Config,
     store: Store,
@@ -85,11 +76,12 @@ def _fit(
     seeds: Seeds,
 ) -> Lineup:
     kept = previous.reference if previous and previous.seed == seed else None
-    model = previous.model if previous else None
+    recorded_since = previous.recorded_since if previous and kept else None
+    model = previous.model if previous and (kept or not previous.theirs) else None
     models = {model.kind: config.bundle_dir / model.folder} if model else {}
     cause = "the archive changed" if kept else "the reference or embedding changed"
     if previous and kept and previous.outdated:
-        cause = "the calibration is an earlier release's"
+        cause = "the calibration is out of date"
     lessons = store.memory.lessons
     if not kept:  # a new reference says anew what the classes mean
         lessons.misled_since, lessons.meaning_changed = None, False
@@ -105,9 +97,10 @@ def _fit(
             calibrate=not seeds.limitation,
             score=seeds.scored,
             doubted_before=lessons.doubted_before,
+            adopted=bool(model and recorded_since),
         ),
         () if kept else accepted(config.reference, config, seeds.embeddings, warn=False),
-        job_domains(config, store, archive, dated=not seeds.limitation),
+        job_domains(config, store, archive, recorded_since, dated=not seeds.limitation),
         models,
     )
     result = _run_to_the_end(config, job, stop)
@@ -128,6 +121,7 @@ def _fit(
         superseded=tuple(result.superseded),
         scorer=made.get("scorer"),
         calibration_format=CALIBRATION_FORMAT,
+        recorded_since=recorded_since,
     )
 
 
@@ -162,6 +156,9 @@ def _put_in_service(config: Config, store: Store, lineup: Lineup, previous: Line
     if previous and lineup.model and previous.model != lineup.model:
         reason = "It is trained on the reference file alone, which has changed or was fitted again."
         store.emit(bundle_event(lineup.model, config.bundle_dir, "promoted", reason=reason))
+        announce(store, lineup.model, "promoted")
+    if previous and previous.model != lineup.model:
+        store.memory.probation = None
     store.unscore_open_window()
     store.commit()
     trim_folders(store, config)

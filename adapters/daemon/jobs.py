@@ -5,21 +5,23 @@ import time
 from dataclasses import replace
 
 from adapters.config.schema import Config
+from adapters.daemon.job_input import write_input
+from adapters.daemon.models import Models
 from adapters.daemon.pipeline import Pipeline
-from adapters.daemon.requests import Accept, Answer
-from adapters.daemon.results import bundle_event, job_domains, job_event, job_folder, shelve
-from adapters.jobs.folder import ReferenceSettings, Result, Task
+from adapters.daemon.requests import Accept, Answer, Switch
+from adapters.daemon.results import bundle_event, cancel, job_event, job_folder, shelve
+from adapters.jobs.folder import Result
 from adapters.launchers.local import LocalJob
-from adapters.store.saved import Bundle, Job
+from adapters.store.saved import CALIBRATION_FORMAT, Bundle, Job
 from adapters.store.writer import Store
 from monitor.decision.utility import Attempt
-from monitor.drift.fitting import MAX_DOCUMENTS, MIN_DOCUMENTS
+from monitor.drift.fitting import MIN_DOCUMENTS
 from monitor.errors import InputError
-from monitor.memory import JOB_DOCUMENTS
 
 log = logging.getLogger(__name__)
 
 MAX_RESTARTS = 5
+FAILED_JOB_LOG = "failed-job.log"
 DAY = 86400.0
 REST = 3.0  # a live daemon lets so many times a recalibration's length pass before the next
 _GRACE = 2.0  # seconds past its deadline in which a job should end itself
@@ -31,6 +33,7 @@ class Jobs:
         self._store = store
         self._pipeline = pipeline
         self._live = live
+        self._models = Models(config.bundle_dir, store, pipeline)
         self._job = store.running_job()
         self._process: LocalJob | None = None
         self._launched_at = self._deadline = self._rested_at = 0.0
@@ -47,7 +50,7 @@ class Jobs:
     def obstacle(self, *, caught_up: bool) -> str | None:
         """Why a retrain could not be launched now."""
         settings = self.config.retrain
-        if settings.launcher == "none" or (settings.launcher == "auto" and not self._pipeline.lineup.model):
+        if settings.launcher == "none" or (settings.launcher == "auto" and self._pipeline.lineup.theirs):
             return "No launcher is set, so no job starts."
         if self._job:
             return "It waits for another job to end."
@@ -63,10 +66,17 @@ class Jobs:
         self._store.emit(job_event(self._job, "started"))
 
     def record_what_is_due(self) -> None:
-        engine, lessons = self._pipeline.engine, self._store.memory.lessons
+        engine, memory = self._pipeline.engine, self._store.memory
+        lessons, probation = memory.lessons, None if self._pipeline.lineup.theirs else memory.probation
         if self._job:
             return
-        if (since := engine.refit_since()) is not None:
+        if self._pipeline.lineup.outdated:
+            if memory.seq >= memory.resume_at:
+                lessons.study_started()
+                self._job = self._store.add_job("recalibrate")
+        elif probation and probation.audits(self._pipeline.desk.hindsight.labels_since(probation.since)):
+            self._job = self._store.add_job("audit", probation.since)
+        elif (since := engine.refit_since()) is not None:
             self._job = self._store.add_job("refit", since)
         elif engine.recalibration_due and (lessons.urgent or time.monotonic() >= self._rested_at):
             lessons.study_started()
@@ -91,6 +101,34 @@ class Jobs:
         lacking = 0 if request.at_once else max(self._pipeline.engine.refit_documents - documents, 0)
         return Answer(since=since, lacking=lacking)
 
+    def switch(self, request: Switch, reason: str = "The user asked for it.") -> Answer:
+        models, memory = self._models, self._store.memory
+        try:
+            if request.action == "reject":
+                if (model := models.roster.model(request.version)) != models.roster.waiting(memory):
+                    raise InputError(
+                        f"model {request.version} is not a published one that waits to be served"
+                    )
+                models.reject(model, reason)
+                return Answer()
+            back = request.action == "rollback"
+            lineup = models.plan_rollback() if back else models.plan_promotion(request.version)
+        except InputError as error:
+            return Answer(refusal=str(error))
+        self._pipeline.unscore()
+        self._cancel()
+        memory.lessons.study_again()
+        (models.roll_back if back else models.promote)(lineup, reason)
+        return Answer()
+
+    def notice_who_serves(self) -> bool:
+        """Call as a window closes. Whether a published model was promoted, as the records name a new one."""
+        memory, name = self._store.memory, self._pipeline.served_by
+        known, memory.served_by = memory.served_by, name or memory.served_by or ""
+        if known in (None, memory.served_by) or not (waiting := self._models.roster.waiting(memory)):
+            return False
+        return not self.switch(Switch("promote", waiting.version), "The records name a new `model`.").refusal
+
     def launch(self) -> None:
         """Start, adopt or rerun the job that the last commit recorded."""
         if self._job is None or self._process:
@@ -106,7 +144,7 @@ class Jobs:
             log.info("fitting a new reference on the traffic since window %d", self._job.first_window)
         try:
             if not folder.input.exists():
-                self._write_input(self._job)
+                write_input(self._job, self.config, self._store, self._pipeline.lineup)
             self._process.ensure_started()
         except OSError as error:
             self._failure = f"it could not be started: {error}"
@@ -123,6 +161,7 @@ class Jobs:
             return False
         result = job_folder(self.config.bundle_dir, job).result()
         result = result or Result(failure=self._failure or process.last_words())
+        process.stop()  # anything that the user's command has left running
         self._job = self._process = self._failure = None
         failure = result.failure
         if not failure:
@@ -132,7 +171,10 @@ class Jobs:
                 failure = f"its result could not be used: {error}"
         self._store.end_job(job, "failed" if failure else "succeeded")
         if failure:
+            process.keep_log(self.config.state_dir / FAILED_JOB_LOG)
             self._fail(job, failure)
+        elif job.kind == "audit":
+            self._act_on_audit(result)
         elif job.kind == "refit":
             if self._store.memory.refit:  # unless the old traffic has come back meanwhile
                 self._serve_reference(made["reference"])
@@ -140,7 +182,7 @@ class Jobs:
             self._serve_calibration(made["calibration"], result, caught_up)
         else:
             self._store.emit(job_event(job, "succeeded", pulls=result.pulls))
-            self._settle_model(made["model"], made["calibration"], result)
+            self._models.settle(made["model"], made["calibration"], result)
         return True
 
     def stop(self) -> None:
@@ -148,32 +190,11 @@ class Jobs:
         if self._process:
             self._process.stop()
 
-    def _write_input(self, job: Job) -> None:
-        config, lineup = self.config, self._pipeline.lineup
-        if job.kind == "refit":
-            reference, most = ReferenceSettings(config.window.size, as_arrived=True), MAX_DOCUMENTS
-            task, domains = Task(config.retrain.timeout, reference), {}
-            bundles: list[Bundle | None] = [lineup.reference]
-        else:
-            task = Task(config.retrain.timeout, doubted_before=self._store.memory.lessons.doubted_before)
-            domains = job_domains(config, self._store, lineup.archive)
-            if job.kind == "retrain":
-                task, most, bundles = (
-                    replace(task, training=config.retrain.training()),
-                    JOB_DOCUMENTS,
-                    [lineup.model],
-                )
-            else:
-                task, most, bundles = replace(task, recalibrate=True), 0, [lineup.model, lineup.calibration]
-        job_folder(config.bundle_dir, job).write_input(
-            task,
-            (record for record, _ in self._store.documents(job.first_window, most)),
-            {name: own for name, own in domains.items() if name not in lineup.excluded},
-            {bundle.kind: config.bundle_dir / bundle.folder for bundle in bundles if bundle},
-        )
-
     def _fail(self, job: Job, failure: str) -> None:
         memory = self._store.memory
+        if job.kind == "audit":
+            log.warning("the promoted model could not be compared with the last: %s", failure)
+            return
         memory.job_failed()
         if job.kind == "retrain":
             memory.attempt = None
@@ -187,9 +208,10 @@ class Jobs:
     def _serve_calibration(self, calibration: Bundle, result: Result, caught_up: bool) -> None:
         now = time.monotonic()
         self._rested_at = now + self._live * REST * (now - self._launched_at)
-        self._pipeline.serve(
-            replace(self._pipeline.lineup, calibration=calibration, superseded=tuple(result.superseded))
+        lineup = replace(
+            self._pipeline.lineup, calibration=calibration, calibration_format=CALIBRATION_FORMAT
         )
+        self._pipeline.serve(replace(lineup, superseded=tuple(result.superseded)))
         self._store.emit(
             bundle_event(calibration, self.config.bundle_dir, "fitted", superseded=result.superseded)
         )
@@ -201,19 +223,20 @@ class Jobs:
         self._store.emit(bundle_event(reference, self.config.bundle_dir, "fitted"))
         self._store.emit(*self._store.memory.reference_replaced(reference.version))
 
-    def _settle_model(self, model: Bundle, calibration: Bundle, result: Result) -> None:
-        lineup = self._pipeline.lineup
-        self._store.memory.retrain_judged(result.gain)
-        if not result.passed:
-            state = "rejected"
-            self._store.memory.retrain_rejected()
-        elif lineup.model is None:
-            state = "published"  # the user's own model is theirs to replace
+    def _act_on_audit(self, result: Result) -> None:
+        if result.passed:
+            return
+        try:
+            lineup = self._models.plan_rollback()
+        except InputError as error:
+            log.error("the model in service is worse than the last, but stays: %s. %s", error, result.reason)
         else:
-            state = "promoted"
-            self._pipeline.serve(
-                replace(lineup, model=model, calibration=calibration, superseded=tuple(result.superseded))
-            )
-            self._store.memory.model_promoted()
-        self._store.judge_bundle(model, state)
-        self._store.emit(bundle_event(model, self.config.bundle_dir, state, reason=result.reason))
+            self._store.memory.lessons.study_again()
+            self._models.roll_back(lineup, result.reason)
+
+    def _cancel(self) -> None:
+        """What a job finds holds only for the model that it started with."""
+        self.stop()
+        if self._job:
+            cancel(self._job, self.config, self._store, "the model in service was changed while it ran")
+        self._job = self._process = self._failure = None

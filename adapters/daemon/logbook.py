@@ -13,8 +13,7 @@ _QUIET_SECONDS = 60.0  # between two lines of one kind
 
 
 class Logbook:
-    def __init__(self, *, expects_accuracy: bool) -> None:
-        self._expects_accuracy = expects_accuracy
+    def __init__(self) -> None:
         self._quiet_until: dict[str, float] = {}
         self._action = "keep"
         self._streak = 0
@@ -38,10 +37,10 @@ class Logbook:
         if batch.rejected and self.all_rejected and self._may_repeat("all rejected", now):
             log.error("%s", self.all_rejected)
 
-    def event(self, event: Event, now: float) -> None:
+    def event(self, event: Event, now: float, *, expects_predictions: bool) -> None:
         kind, reason = event["type"], event.get("reason", "")
         if kind == "window":
-            if self._expects_accuracy and not event["accuracy"] and self._may_repeat("no accuracy", now):
+            if expects_predictions and not event["accuracy"] and self._may_repeat("no accuracy", now):
                 log.warning("window %d: %s", event["seq"], NO_PREDICTIONS)
             if self._may_repeat(f"window {event['drift']}", now):
                 accuracy = (

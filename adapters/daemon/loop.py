@@ -12,7 +12,8 @@ from adapters.daemon.jobs import Jobs
 from adapters.daemon.logbook import Logbook
 from adapters.daemon.outputs import MAX_BACKLOG_BYTES, Outputs
 from adapters.daemon.pipeline import Pipeline
-from adapters.daemon.requests import Accept, waiting_requests
+from adapters.daemon.requests import Accept, Switch, waiting_requests
+from adapters.daemon.serving import Serving
 from adapters.daemon.vitals import Vitals
 from adapters.datasets import Seeds
 from adapters.labels.asking import carry_out
@@ -23,6 +24,7 @@ from adapters.store.retention import trim_folders, trim_tables
 from adapters.store.saved import Lineup
 from adapters.store.writer import Store
 from monitor.errors import InputError
+from monitor.service import BLOCK_DOCUMENTS
 
 log = logging.getLogger(__name__)
 
@@ -49,10 +51,10 @@ class Daemon:
         self._feed, self._once, self._embeddings = feed, once, seeds.embeddings
         self._pipeline = Pipeline(config, store, seeds.samples, lineup, time.time(), live=not once)
         self._jobs = Jobs(config, store, self._pipeline, live=not once)
-        self._outputs = Outputs(config, store)
-        self._logbook = Logbook(expects_accuracy=lineup.calibration is not None)
+        self._outputs, self._serving = Outputs(config, store), Serving(config, store)
+        self._logbook = Logbook()
         self._next_trim = self._next_report = 0.0
-        self._labels_coming = False
+        self._labels_coming = self._requests_due = False
 
     def run(self, config_path: Path) -> None:
         accepted_before = self._store.tally.documents
@@ -72,6 +74,8 @@ class Daemon:
         finally:
             self._vitals.problem = "stopping"
             self._jobs.stop()
+            self._serving.stop()
+            self._pipeline.close()
             self._outputs.close()
         # A few bad lines since the last run are no failure, unless nothing was ever read.
         suspect = self._logbook.all_rejected if accepted_before else self._logbook.first_rejection
@@ -97,6 +101,8 @@ class Daemon:
         for outcome in () if paused else pipeline.advance(now, self._obstacle):
             if outcome.retrain_for:
                 jobs.record_retrain(outcome.retrain_for)
+            if jobs.notice_who_serves():
+                break  # the next block was scored under the old calibration
             jobs.record_what_is_due()
             if self._once and jobs.pending:
                 break
@@ -111,26 +117,30 @@ class Daemon:
             jobs.record_what_is_due()
             self._commit()
         jobs.launch()
+        self._serving.update(pipeline.lineup.model)
         self._outputs.pump()
         if job_ended:
             self._write(lambda: trim_folders(store, self._config))
         if time.monotonic() > self._next_trim:
             self._write(lambda: trim_tables(store, self._config.retention, now))
-            self._answer_requests()
             self._act_on_labels()
-            self._next_trim = time.monotonic() + TRIM_SECONDS
+            self._next_trim, self._requests_due = time.monotonic() + TRIM_SECONDS, True
+        if self._requests_due and pipeline.interruptible:
+            self._requests_due = False
+            self._answer_requests()
         self._report()
 
     def _read(self, paused: bool) -> Batch:
         window = self._pipeline.window
-        if window.room <= 0 and not paused:
+        queues = self._pipeline.queues
+        if window.room <= 0 and not paused and not queues:
             return Batch()  # a whole block is waiting already
         if paused or self._outputs.backlog > MAX_BACKLOG_BYTES or self._source.exhausted():
             time.sleep(PAUSE_SECONDS)
             return Batch()
         # Predictions go out on arrival, so those read ahead would miss a model promoted meanwhile.
         limit = window.room if self._config.outputs.predictions else window.room_ahead
-        return self._source.poll(limit, wait=not self._labels_coming)
+        return self._source.poll(BLOCK_DOCUMENTS if queues else limit, wait=not self._labels_coming)
 
     def _read_labels(self, *, wait: bool) -> None:
         self._labels_coming = self._feed.read(self._pipeline.desk, wait=wait)
@@ -154,10 +164,15 @@ class Daemon:
         for request, reply in waiting_requests(self._config.state_dir):
             if isinstance(request, Accept):
                 answer = self._jobs.accept_traffic(request)
+            elif isinstance(request, Switch):
+                self._commit()
+                answer = self._jobs.switch(request)
+                self._jobs.record_what_is_due()
             else:
                 answer = carry_out(request, self._pipeline.desk)
                 self._store.save_memory()
             self._commit()
+            self._serving.update(self._pipeline.lineup.model)
             reply(answer)
 
     def _obstacle(self) -> str | None:
@@ -165,8 +180,9 @@ class Daemon:
 
     def _commit(self) -> None:
         self._write(self._store.commit)
+        theirs = self._pipeline.lineup.theirs and self._pipeline.engine.service.calibration is not None
         while self._store.new_events:
-            self._logbook.event(self._store.new_events.pop(0), time.time())
+            self._logbook.event(self._store.new_events.pop(0), time.time(), expects_predictions=theirs)
 
     def _write(self, write: Callable[[], None]) -> None:
         """On a full disk, read nothing more and try the same write again until it succeeds."""
@@ -187,7 +203,7 @@ class Daemon:
         if self._once and self._outputs.problem:
             raise InputError(f"{self._outputs.problem}; its lines are kept for the next run")
         idle = self._pipeline.window.room > 0 and not self._jobs.pending and not self._outputs.backlog
-        return idle and self._source.exhausted()
+        return idle and not self._serving.busy and self._source.exhausted()
 
     def _report(self) -> None:
         vitals = self._vitals
@@ -195,6 +211,9 @@ class Daemon:
         vitals.problem = (
             vitals.source.problem or self._logbook.all_rejected or self._outputs.problem or self._feed.problem
         )
+        if self._pipeline.sampler:
+            vitals.problem = vitals.problem or self._pipeline.sampler.problem
+        vitals.hook_failed = self._serving.failure is not None
         vitals.beat()
 
     def _reload(self, path: Path) -> None:
@@ -205,7 +224,7 @@ class Daemon:
             log.error("keeping the old config: %s", error)
             return
         self._config = self._config.model_copy(update={name: getattr(wanted, name) for name in RELOADABLE})
-        self._jobs.config = self._config
+        self._jobs.config = self._serving.config = self._config
         self._pipeline.configure(self._config, time.time())
         fixed = [name for name, value in wanted if value != getattr(self._config, name)]
         self._vitals.reload_succeeded, self._vitals.restart_needed = True, bool(fixed)

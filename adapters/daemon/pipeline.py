@@ -1,14 +1,20 @@
 """From a batch of records to closed windows, as changes that the store has yet to commit."""
 
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 
 from adapters.config.schema import Config
 from adapters.daemon.results import load_service
+from adapters.daemon.sampler import Sampler
 from adapters.labels.desk import Desk
 from adapters.store.saved import Lineup
 from adapters.store.writer import Store
 from monitor.drift.pool import Entry
+from monitor.drift.verdict import MIN_WINDOW
 from monitor.engine import Engine, Outcome
+from monitor.harm.calibration import HarmSummary
+from monitor.labels.review import Review
 from monitor.memory import JOB_DOCUMENTS
 from monitor.records import Record
 from monitor.service import Summary
@@ -36,6 +42,9 @@ class Pipeline:
         self.desk = Desk(store, self._service.classes)
         self._apply(config, now)
         self._start_engine(store.pool(lineup.reference.version))
+        self.sampler = self._new_sampler()
+        self._last_sample: HarmSummary | None = None
+        self.served_by: str | None = None  # the `model` on most of the last block's records
 
     def configure(self, config: Config, now: float) -> None:
         self._apply(config, now)
@@ -54,7 +63,25 @@ class Pipeline:
         """Nothing of the open window is scored yet, so what is in service may change."""
         return self.window.summary is None
 
+    @property
+    def interruptible(self) -> bool:
+        """Whether the open window could be scored again in full. Of a grown one, only a sample is kept."""
+        return self.between_windows or self.window.size <= self._config.window.size
+
+    @property
+    def queues(self) -> bool:
+        """Whether intake goes on while whole blocks wait, as they do for a heavy model's answers."""
+        return self._live and self.sampler is not None
+
+    def unscore(self) -> None:
+        """Put the open window's documents back in the queue. Call just after a commit."""
+        if not self.between_windows:
+            self._store.unscore_open_window()
+            self._store.commit()
+            self.window, self.desk.open = self._store.open_window(), Review(self._store.memory.seq + 1)
+
     def serve(self, lineup: Lineup) -> None:
+        same_model = lineup.model == self.lineup.model
         pooled = self.engine.watch.pool.entries if lineup.reference == self.lineup.reference else ()
         self.lineup, self._service = (
             lineup,
@@ -63,6 +90,14 @@ class Pipeline:
         self._store.serve(lineup)
         self.desk.classes = self._service.classes
         self._start_engine(pooled)
+        if not same_model:
+            self.close()
+            self.sampler = self._new_sampler()
+        self._last_sample = None
+
+    def close(self) -> None:
+        if self.sampler:
+            self.sampler.close()
 
     def add(self, records: Sequence[Record], now: float) -> None:
         self.window.add(records, now)
@@ -76,13 +111,17 @@ class Pipeline:
         blocks: Sequence[Sequence[Record]] = self.window.blocks(self._config.window.size)
         if self.window.summary and self.window.scored == self.window.size:
             yield self._close(self.window.summary, now, obstacle())
+        if self.sampler:
+            blocks = self.sampler.ready(blocks, self.window.size)
         for block, (summary, predictions) in zip(blocks, self._service.score(blocks), strict=True):
             window = self.window
             window.absorb(summary)
             self._unsaved = None
             share_kept = min(self._config.window.size / window.size, 1.0)
             block = self.desk.with_early_labels(block)
-            kept = self._store.keep(block, predictions, self._service.model_version, share_kept)
+            version = None if self.lineup.theirs else self._service.model_version
+            kept = self._store.keep(block, predictions, version, share_kept)
+            [(self.served_by, _)] = Counter(record.model for record in block).most_common(1)
             self.desk.note_kept(block, predictions.labels, kept)
             if window.summary and window.scored == window.size:
                 yield self._close(window.summary, now, obstacle())
@@ -103,6 +142,8 @@ class Pipeline:
 
     def _close(self, summary: Summary, now: float, obstacle: str | None) -> Outcome:
         review = self.desk.review_to_close(now)
+        if self.sampler:
+            summary = replace(summary, harm=self._latest_sample(summary, self.sampler))
         outcome = self.engine.close_window(summary, obstacle, review)
         self.desk.save(review)
         self._store.emit(*outcome.events)
@@ -113,6 +154,22 @@ class Pipeline:
         self.window.add(left_over, now)
         self._unsaved = None
         return outcome
+
+    def _latest_sample(self, summary: Summary, sampler: Sampler) -> HarmSummary | None:
+        """A window that could not wait for the model is judged by the last answers that it gave."""
+        if summary.harm and summary.harm.documents >= MIN_WINDOW:
+            self._last_sample = summary.harm
+        elif sampler.problem:
+            self._last_sample = None
+        elif len(sampler.late) >= MIN_WINDOW:
+            self._last_sample = self._service.summarise(sampler.late)[0].harm
+        sampler.late = []
+        return self._last_sample
+
+    def _new_sampler(self) -> Sampler | None:
+        if not (self._service.sampled and self.lineup.model):
+            return None
+        return Sampler(self._config.bundle_dir / self.lineup.model.folder, live=self._live)
 
     def _start_engine(self, pooled: Iterable[Entry]) -> None:
         costs, rate = self._config.decision.costs(), self._config.drift.false_alarm_rate

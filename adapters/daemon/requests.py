@@ -7,6 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
+from typing import Literal
 
 import msgspec
 
@@ -31,7 +32,12 @@ class Import(msgspec.Struct, tag=True):
     labels: list[Label]
 
 
-Request = Accept | Export | Import
+class Switch(msgspec.Struct, tag=True):
+    action: Literal["promote", "rollback", "reject"]
+    version: int = 0
+
+
+Request = Accept | Export | Import | Switch
 
 
 @dataclass(frozen=True)

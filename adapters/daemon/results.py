@@ -6,9 +6,10 @@ from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 
-from adapters.bundles import KINDS, publish, read_bundle
+from adapters.bundles import KINDS, OtherModel, publish, read_bundle, read_model
 from adapters.config.schema import Config
 from adapters.jobs.folder import JobFolder
+from adapters.launchers.local import LocalJob
 from adapters.store.saved import Bundle, Job, Lineup
 from adapters.store.writer import Store
 from adapters.transformer import Transformer
@@ -27,12 +28,17 @@ def job_folder(bundle_dir: Path, job: Job) -> JobFolder:
 
 
 def job_domains(
-    config: Config, store: Store, archive: Mapping[str, str], *, dated: bool = True
+    config: Config,
+    store: Store,
+    archive: Mapping[str, str],
+    recorded_since: int | None,
+    *,
+    dated: bool = True,
 ) -> dict[str, Path | Iterable[Record]]:
     """The configured domains' snapshots, and then those that the stream's labels have added."""
     periods = store.memory.lessons.shelf.usable if dated else []
     configured = {name: config.state_dir / file for name, file in archive.items()}
-    return {**configured, **{period.name: store.archived(period) for period in periods}}
+    return {**configured, **{period.name: store.archived(period, recorded_since) for period in periods}}
 
 
 def shelve(store: Store, bundle_dir: Path, job: Job) -> dict[str, Bundle]:
@@ -40,7 +46,8 @@ def shelve(store: Store, bundle_dir: Path, job: Job) -> dict[str, Bundle]:
     shelved = {}
     for kind, name in KINDS.items():
         if (made := job_folder(bundle_dir, job).output / name).exists():
-            read_bundle(made, kind)  # a damaged one must fail the job, not the daemon that loads it
+            # A damaged one must fail the job, not the daemon that loads it.
+            read_model(made) if kind is Model else read_bundle(made, kind)
             shelved[name] = store.next_bundle(name, job)
             folder = bundle_dir / shelved[name].folder
             if kind is not Model:  # it may hold users' words, and serving does not need it
@@ -57,9 +64,10 @@ def load_service(lineup: Lineup, bundle_dir: Path, samples: Mapping[str, Sequenc
     reference, model, calibration = lineup.reference, lineup.model, lineup.calibration
     calibration, scorer = None if lineup.outdated else calibration, lineup.scorer
     try:
+        stored = read_model(bundle_dir / model.folder) if model and not lineup.theirs else None
         return Service(
             read_bundle(bundle_dir / reference.folder, Reference),
-            read_bundle(bundle_dir / model.folder, Model).classifier if model else None,
+            stored.classifier if isinstance(stored, Model) else None,
             read_bundle(bundle_dir / calibration.folder, Calibration) if calibration else None,
             reference.version,
             model.version if model else None,
@@ -68,9 +76,18 @@ def load_service(lineup: Lineup, bundle_dir: Path, samples: Mapping[str, Sequenc
             read_bundle(bundle_dir / scorer.folder, Scorer) if scorer else None,
             calibration.version if calibration else 0,
             scorer.version if scorer else 0,
+            sampled=isinstance(stored, OtherModel),
         )
     except InputError as error:
         raise InputError(f"{error}. `driftwarden fit --force` starts again from the reference file") from None
+
+
+def cancel(job: Job, config: Config, store: Store, reason: str) -> None:
+    LocalJob(job_folder(config.bundle_dir, job)).stop()
+    store.end_job(job, "failed")
+    if job.kind == "retrain":
+        store.memory.attempt = None
+        store.emit(job_event(job, "failed", reason=reason))
 
 
 def job_event(job: Job, state: str, **details: object) -> Event:

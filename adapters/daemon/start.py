@@ -12,6 +12,7 @@ from adapters.daemon.vitals import Vitals
 from adapters.datasets import Seeds
 from adapters.http import serving
 from adapters.labels.feed import Feed
+from adapters.models.pretrained import require_transformers
 from adapters.sources.base import Batch
 from adapters.sources.opening import open_source, source_kind
 from adapters.store.writer import Store, open_store
@@ -20,6 +21,8 @@ log = logging.getLogger(__name__)
 
 
 def run_daemon(config: Config, config_path: Path, vitals: Vitals, *, once: bool) -> None:
+    if config.retrain.encoder == "transformer":
+        require_transformers()
     with ExitStack() as stack, suppress(Stopped):
         store = stack.enter_context(open_store(config))
         stack.enter_context(serving(config, vitals))

@@ -27,6 +27,7 @@ class Vitals:
     reload_succeeded: bool = True
     restart_needed: bool = False
     output_backlog: int = 0
+    hook_failed: bool = False
 
     def beat(self) -> None:
         self.heartbeat = time.monotonic()

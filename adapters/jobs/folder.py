@@ -7,7 +7,8 @@ from pathlib import Path
 
 import msgspec
 
-from adapters.bundles import publish
+from adapters.bundles import USERS_FILES, publish
+from adapters.config.units import Command
 from adapters.datasets import write_records
 from adapters.embedding import Vectors
 from monitor.records import Record
@@ -31,6 +32,9 @@ class Task:
     recalibrate: bool = False  # the input's model, or the user's own, on an archive that has grown
     score: bool = False  # fit a scorer
     doubted_before: str | None = None  # the dated domain from which labels may mean something else
+    command: Command | None = None  # the user's program, which retrains in place of ours
+    audit: bool = False  # compare the input's model with the previous one, on the documents
+    adopted: bool = False  # the user now serves the input's model, so their files' predictions are another's
 
 
 @dataclass(frozen=True)
@@ -83,7 +87,7 @@ class JobFolder:
                 else:
                     write_records(aside / files[name], source)
             for kind, source in bundles.items():
-                shutil.copytree(source, aside / kind)
+                shutil.copytree(source, aside / kind, ignore=shutil.ignore_patterns(USERS_FILES))
 
         shutil.rmtree(self.path, ignore_errors=True)
         self.path.mkdir(mode=0o700, parents=True)  # it holds users' text

@@ -4,7 +4,9 @@ import math
 import os
 import signal
 import sys
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from itertools import takewhile
 from pathlib import Path
 
@@ -13,8 +15,12 @@ import msgspec
 from adapters.bundles import KINDS, publish, read_bundle, write_bundle
 from adapters.datasets import labelled, read_records, scored_domains
 from adapters.jobs.folder import JobFolder, ReferenceSettings, Result
+from adapters.jobs.retraining import audit, retrain
+from adapters.models.card import facts_of, write_card
+from adapters.models.loading import load_model
 from adapters.references import VectorSource
 from adapters.transformer import Transformer
+from monitor.archive import is_dated
 from monitor.classifier import Model
 from monitor.drift.fitting import Selection, with_thresholds
 from monitor.drift.reference import Reference
@@ -24,9 +30,19 @@ from monitor.harm.exam import Exam, Trial
 from monitor.harm.fitting import calibrate
 from monitor.harm.score import Scorer
 from monitor.progress import Report, within
-from monitor.training.pipelines import Challenger, archive_of, watch
+from monitor.records import Record
+from monitor.training.pipelines import Domains, archive_of, watch
 
-Made = Reference | Transformer | Model | Calibration | Scorer
+Made = Reference | Transformer | Calibration | Scorer | Callable[[Path], None]  # the last saves a model
+
+
+def _save_first_model(model: Model, domains: Domains, bundle: Path) -> None:
+    write_bundle(bundle, model)
+    write_card(bundle, facts_of({name: domains[name] for name in model.trained_on}))
+
+
+def _unanswered(records: list[Record]) -> list[Record]:
+    return [Record(record.text, label=record.label) for record in records]
 
 
 def _reference(folder: JobFolder, wanted: ReferenceSettings, report: Report) -> list[Made]:
@@ -53,7 +69,17 @@ def work(folder: JobFolder) -> tuple[Result, list[Made]]:
     )
     records = {name: read_records(path) for name, path in folder.domains().items()}
     domains = {name: labelled(own) for name, own in records.items()}
-    model = read_bundle(folder.input / "model", Model) if (folder.input / "model").exists() else None
+    if task.adopted:
+        domains |= {name: _unanswered(own) for name, own in domains.items() if not is_dated(name)}
+    model, previous = (
+        load_model(path) if (path := folder.input / name).exists() else None for name in ("model", "previous")
+    )
+    if task.audit:
+        result = (
+            audit(read_records(folder.documents), previous, model)
+            if previous and model
+            else Result(passed=True)
+        )
     if task.score:
         folder.report("Relating scores to surprise", reference_share)
         made.append(Scorer.fit(scored_domains(records)))
@@ -63,20 +89,16 @@ def work(folder: JobFolder) -> tuple[Result, list[Made]]:
         watched = watch(domains, model, new_reference=new_reference, doubted_before=task.doubted_before)
         result = Result(excluded=watched.excluded, kept_model=model is not None and watched.model is model)
         made.append(watched.calibration)
-        if watched.model and not result.kept_model:
-            made.append(watched.model)
+        if isinstance(watched.model, Model) and not result.kept_model:
+            made.append(partial(_save_first_model, watched.model, domains))
     if task.recalibrate:
         exam = Exam.of(archive_of(domains, task.doubted_before))
-        earlier = read_bundle(folder.input / "calibration", Calibration)
+        path = folder.input / "calibration"
+        earlier = read_bundle(path, Calibration) if path.exists() else None
         made.append(calibrate(exam, Trial.of(model, exam.archive), earlier))
     if task.training:
-        exam, target = Exam.of(archive_of(domains, task.doubted_before)), read_records(folder.documents)
-        challenger = Challenger.train(exam.archive, target, task.training)
-        verdict = challenger.against(model, exam, target)
-        result = Result(
-            passed=verdict.passed, reason=verdict.reason, gain=verdict.gain, pulls=challenger.pulls
-        )
-        made += [challenger.model, calibrate(exam, challenger.trial)]
+        result, save, its_calibration = retrain(folder, task, domains, read_records(folder.documents), model)
+        made += [save, its_calibration]
     if calibration := next((each for each in made if isinstance(each, Calibration)), None):
         anchor = calibration.judge.domains[0]
         result = replace(result, superseded=list(takewhile(lambda name: name != anchor, domains)))
@@ -96,6 +118,9 @@ def main(folder: JobFolder) -> None:
         for bundle in made:
             if isinstance(bundle, Transformer):
                 bundle.save_in(aside / KINDS[Reference])
+            elif callable(bundle):
+                (aside / KINDS[Model]).mkdir()
+                bundle(aside / KINDS[Model])
             else:
                 write_bundle(aside / KINDS[type(bundle)], bundle)
         (aside / "result.json").write_bytes(msgspec.json.encode(result))

@@ -2,15 +2,16 @@
 
 import contextlib
 import os
+import shutil
 import signal
 import subprocess
 import sys
 import time
+from pathlib import Path
 
+from adapters.environment import for_our_children
 from adapters.jobs.folder import JobFolder
 from adapters.store.database import is_locked, try_lock
-
-_SYSTEMD_VARIABLES = ("NOTIFY_SOCKET", "WATCHDOG_PID", "WATCHDOG_USEC")
 
 
 class LocalJob:
@@ -37,7 +38,7 @@ class LocalJob:
                     stderr=log,
                     pass_fds=[lock.fileno()],
                     start_new_session=True,  # Ctrl-C is for the daemon, which then stops the job itself
-                    env={name: value for name, value in os.environ.items() if name not in _SYSTEMD_VARIABLES},
+                    env=for_our_children(),
                 )
             lock.truncate(0)
             lock.write(str(self._child.pid))
@@ -46,15 +47,21 @@ class LocalJob:
         return self._child.poll() is None if self._child else is_locked(self._lock)
 
     def stop(self) -> None:
+        """With its process group, which holds any program of the user's."""
         if self._child:
-            self._child.kill()
+            with contextlib.suppress(ProcessLookupError, PermissionError):
+                os.killpg(self._child.pid, signal.SIGKILL)
             self._child.wait()
         elif is_locked(self._lock):
             with contextlib.suppress(ValueError, ProcessLookupError):
-                os.kill(int(self._lock.read_text()), signal.SIGKILL)
+                os.killpg(int(self._lock.read_text()), signal.SIGKILL)
             patience = time.monotonic() + 2
             while is_locked(self._lock) and time.monotonic() < patience:
                 time.sleep(0.02)
+
+    def keep_log(self, path: Path) -> None:
+        with contextlib.suppress(OSError):  # it may never have started
+            shutil.copyfile(self._log, path)
 
     def last_words(self) -> str:
         """Why it ended without a result."""

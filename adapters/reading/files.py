@@ -1,7 +1,8 @@
 """Reading a fixed file from start to end."""
 
+import select
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import nullcontext
 from io import BufferedIOBase
 from pathlib import Path
@@ -21,10 +22,13 @@ _STOPPING = frozenset({"ambiguous", "bad_encoding", "damaged_file"})
 _REJECTIONS_HELD = 1000
 
 
-def read_file(path: Path, options: ReadOptions) -> Iterator[Record | Rejection]:
+def read_file(
+    path: Path, options: ReadOptions, on_pause: Callable[[], None] | None = None
+) -> Iterator[Record | Rejection]:
     """Each record or its rejection, in order and in flat memory. The path `-` is standard input.
 
     Raises InputError for a fault of the whole file, possibly after yielding part of it.
+    `on_pause` is called before waiting for a pipe's writer, once every record so far has been yielded.
     """
     piped = str(path) == "-"
     shown = "standard input" if piped else printable(str(path))
@@ -34,7 +38,7 @@ def read_file(path: Path, options: ReadOptions) -> Iterator[Record | Rejection]:
             if format is None:
                 raise InputError(f"{shown}: {UNKNOWN_FORMAT}")
             name = "stdin" if piped else printable(path.name)
-            items = _items(stream, name, format, RecordBuilder(options, fixed=True))
+            items = _items(stream, name, format, RecordBuilder(options, fixed=True), on_pause)
             yield from _checked(items, shown, name, "row" if format == "parquet" else "line")
     except FileNotFoundError:
         raise InputError(f"{shown}: no such file") from None
@@ -45,16 +49,26 @@ def read_file(path: Path, options: ReadOptions) -> Iterator[Record | Rejection]:
 
 
 def _items(
-    stream: BufferedIOBase, name: str, format: Format, builder: RecordBuilder
+    stream: BufferedIOBase,
+    name: str,
+    format: Format,
+    builder: RecordBuilder,
+    on_pause: Callable[[], None] | None,
 ) -> Iterator[Record | Rejection]:
     if format == "parquet":
         from adapters.reading.parquet import read_parquet
 
         yield from read_parquet(stream, name, builder)
         return
-    scanner = Scanner(stream.read1, name, format, builder)
+
+    def read(size: int) -> bytes:
+        if on_pause and not select.select([stream], [], [], 0)[0]:
+            on_pause()
+        return stream.read1(size)
+
+    scanner = Scanner(read, name, format, builder)
     while not scanner.starved:
-        yield from scanner.take(1000, Ending.CLOSED)
+        yield from scanner.take(1 if on_pause else 1000, Ending.CLOSED)
     if scanner.lines.content.unfinished:
         fault = "the file stops in the middle of its gzip data or of a character; is it a complete copy?"
         yield Refusal("damaged_file", fault).at(name, b"")

@@ -72,13 +72,6 @@ class Reader:
         ).fetchone()
         return Job(*row) if row else None
 
-    def published_model(self) -> str | None:
-        """The newest one's folder."""
-        folder: str | None = self.scalar(
-            "SELECT folder FROM bundles WHERE verdict = 'published' ORDER BY version DESC"
-        )
-        return folder
-
     def retrains_since(self, time: float) -> int:
         return int(self.scalar("SELECT count(*) FROM jobs WHERE kind = 'retrain' AND started_at > ?", time))
 
@@ -114,18 +107,28 @@ class Reader:
         )
         return [(row, window, Record(text, id)) for row, window, text, id in rows]
 
-    def archived(self, period: Period) -> Iterator[Record]:
-        """A dated domain. Predictions are given only where they are the user's own model's."""
-        columns = "n, text, label, prediction, confidence, model_version, pick"
+    def fairly_labelled(self, first_window: int, limit: int) -> list[Record]:
+        """The latest labelled documents, but for those that were chosen for being hard."""
+        query = (
+            "SELECT text, label FROM documents WHERE window >= ? AND label IS NOT NULL"
+            " AND pick IS NOT 'chosen' ORDER BY window DESC LIMIT ?"
+        )
+        return [
+            Record(text, label=label) for text, label in self.database.execute(query, (first_window, limit))
+        ]
+
+    def archived(self, period: Period, recorded_since: int | None = None) -> Iterator[Record]:
+        """A dated domain. Predictions are given only where they are the user's present model's."""
+        columns = "n, window, text, label, prediction, confidence, model_version, pick"
         within = "WHERE window BETWEEN :first AND :last AND label IS NOT NULL"
         rows = self.database.execute(
             f"SELECT * FROM (SELECT {columns} FROM spared {within} UNION ALL SELECT {columns} FROM documents"
             f" {within}) ORDER BY pick IS NULL, n LIMIT {PERIOD_DOCUMENTS}",
             {"first": period.first, "last": period.last},
         )
-        for _, text, label, prediction, confidence, model_version, pick in rows:
+        for _, window, text, label, prediction, confidence, model_version, pick in rows:
             record = Record(text, label=label, chosen=pick == "chosen")
-            if model_version is None:
+            if model_version is None and window >= (recorded_since or 0):
                 record.prediction, record.confidence = prediction, confidence
             yield record
 

@@ -4,6 +4,7 @@ import shutil
 from pathlib import Path
 
 from adapters.config.schema import Config, Retention
+from adapters.store.roster import Roster
 from adapters.store.writer import Store
 from monitor.labels.shelf import PERIOD_DOCUMENTS
 
@@ -56,9 +57,7 @@ def trim_tables(store: Store, limits: Retention, now: float) -> None:
 
 def trim_folders(store: Store, config: Config) -> None:
     """Delete old bundles, sparing what is in service and what a rollback would restore."""
-    lineups = store.lineups(-1)
-    last_other_model = next((each for each in lineups if each.model != lineups[0].model), None)
-    spared = [*lineups[:2], *filter(None, [last_other_model])]
+    spared = [*store.lineups(2), *filter(None, [Roster(store).previous()])]
     spared_folders = {bundle.folder for lineup in spared for bundle in lineup.bundles()}
     old = store.database.execute(
         "SELECT folder FROM bundles AS b"

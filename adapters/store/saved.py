@@ -6,7 +6,7 @@ from typing import Literal
 
 from monitor.events import Event, without_quotes
 
-JobKind = Literal["fit", "retrain", "refit", "recalibrate"]
+JobKind = Literal["fit", "retrain", "refit", "recalibrate", "audit"]
 LabelOutcome = Literal[
     "on_record", "joined", "duplicate", "corrected", "unmatched", "ambiguous", "blank", "rejected"
 ]
@@ -33,7 +33,13 @@ class Lineup:
     excluded: tuple[str, ...] = ()  # domains whose labels contradict the reference
     superseded: tuple[str, ...] = ()  # domains whose labels have an old meaning
     scorer: Bundle | None = None
-    calibration_format: int = 1  # an earlier one is made anew from the model and the archive
+    calibration_format: int = 1  # an earlier one, or 0 for another model's, is made anew
+    recorded_since: int | None = None  # the window from which the user has served this model themselves
+
+    @property
+    def theirs(self) -> bool:
+        """Whether the model's answers come on the records."""
+        return self.model is None or self.recorded_since is not None
 
     @property
     def outdated(self) -> bool:

@@ -111,7 +111,7 @@ CREATE TABLE bundles (
     version INTEGER NOT NULL,
     folder TEXT NOT NULL,
     job TEXT NOT NULL,
-    verdict TEXT, -- for a retrained model: promoted, published or rejected
+    verdict TEXT, -- for a retrained model: promoted, published, rejected or rolled_back
     PRIMARY KEY (kind, version)
 );
 

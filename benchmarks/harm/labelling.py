@@ -9,9 +9,9 @@ import numpy as np
 from msgspec.structs import replace
 
 from adapters.demo.story import unlabelled
-from benchmarks.common import in_parallel, shuffled, table
-from benchmarks.quality import accuracy
+from benchmarks.common import accuracy, in_parallel, shuffled, table
 from monitor.archive import DATED, REFERENCE, Archive
+from monitor.classifier import Model
 from monitor.drift.fitting import Selection, fit_reference
 from monitor.harm.curve import fit_surprise
 from monitor.labels.selection import Strategy, select
@@ -71,8 +71,10 @@ def _selection(home, away):
         pool, test = records[:POOL], records[POOL:]
         picked = [[pool[row] for row in select(service, pool, BUDGET, each)] for each in get_args(Strategy)]
         archives = (Archive.of({REFERENCE: home, DATED: own}) for own in picked)
-        after = [accuracy(fit_classifier(each, each.rows_of(*each.names)), test) for each in archives]
-        gains.append(100 * (np.array(after) - accuracy(watched.model.classifier, test)))
+        after = [
+            accuracy(Model(fit_classifier(each, each.rows_of(*each.names)), []), test) for each in archives
+        ]
+        gains.append(100 * (np.array(after) - accuracy(watched.model, test)))
         falls = falls or (surprise([], test) - np.array([surprise(own, test) for own in picked])).tolist()
     return np.mean(gains, axis=0), falls
 

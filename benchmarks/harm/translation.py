@@ -10,12 +10,13 @@ from monitor.harm.score import Scorer
 from monitor.text.words import split_words
 
 SETS = ("fr_en_news", "fr_en_conversation")
-REFERENCE, ARCHIVED, WINDOW, DOCUMENT = 1000, 300, 500, 10  # sentences
+REFERENCE, ARCHIVED, WINDOW, DOCUMENT, RUN = 1000, 300, 500, 10, 20  # sentences
 
 
 def translation(bench):
-    """Each set's first sentences are the reference, so no article or dialogue is on both sides but one."""
-    sets = {name: scored(bench, name) for name in SETS}
+    """The reference is random runs of sentences, or for `in file order` the first of the file."""
+    in_order = {name: scored(bench, name) for name in SETS}
+    sets = {name: _interleaved(records) for name, records in in_order.items()}
     with bench.plot("translation", 2, 3, inches=(3.1, 2.6)) as grid:
         summaries = []
         for panels, home, away in zip(grid, SETS, reversed(SETS), strict=True):
@@ -37,6 +38,15 @@ def translation(bench):
             panels[1].set(xlabel=f"share of {away}", ylabel="BLEU")
             panels[1].legend(fontsize=7)
     yield from summaries
+    for name, records in in_order.items():
+        scorer, later = Scorer.fit({"reference": records[:REFERENCE]}), records[REFERENCE:]
+        yield {"in file order": name} | _mixed(scorer, scorer, later, [], 0)
+
+
+def _interleaved(records):
+    """The reference's sentences first. Runs keep most of an article or dialogue on one side."""
+    runs = shuffled([records[start : start + RUN] for start in range(0, len(records), RUN)], 0)
+    return [record for run in runs for record in run]
 
 
 def _mixed(alone, archived, home, away, alpha):

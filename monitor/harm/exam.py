@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from monitor.archive import Archive
-from monitor.classifier import Classifier, Model, Predictions
+from monitor.classifier import Classifier, Model, Predictions, SlowModel
 from monitor.harm.judge import Judge, Opinion
 from monitor.records import Record
 from monitor.text.features import Terms
@@ -17,6 +17,7 @@ FOLDS = 3
 FIRST_MODEL_FOLDS = 8  # its twins are cheap, and must be nearly as good as itself
 ROUTED_DOCUMENTS = 600  # of each domain, so that a large one does not claim all traffic
 MIN_TEST_DOCUMENTS = 20
+SLOW_QUESTIONS, LEAST_QUESTIONS = 2400, 40  # for a slow model: in all, and of each domain
 SAME_MODEL = 0.99  # the share of answers in common
 
 
@@ -54,14 +55,17 @@ class Trial:
     """The watched model's answer for every row of the archive."""
 
     archive: Archive
-    model: Classifier | None  # None for the user's own, which cannot be run
+    model: Classifier | None  # None for one that cannot be asked about made-up text
     predictions: Predictions
     fair: np.ndarray  # the rows whose answer was given without having learned from them
     studied: np.ndarray  # the rows of the domains that the model was trained on
+    slow: SlowModel | None = None
 
     @classmethod
-    def of(cls, model: Model | None, archive: Archive) -> "Trial":
+    def of(cls, model: Model | SlowModel | None, archive: Archive) -> "Trial":
         anchor = archive.rows_of(archive.anchor)
+        if isinstance(model, SlowModel):
+            return cls._of_sample(model, archive)
         if model is None:
             fair = np.array([record.prediction is not None for record in archive.records])
             return cls(archive, None, Predictions.recorded(archive.records), fair, anchor)
@@ -73,10 +77,19 @@ class Trial:
             fair = np.ones_like(fair)
         return cls(archive, model.classifier, predictions, fair, studied if studied.any() else anchor)
 
-    def answers_on(self, records: Sequence[Record], terms: Terms) -> np.ndarray:
-        """For other documents, as indices into the archive's classes."""
-        predictions = self.model.predict(terms) if self.model else Predictions.recorded(records)
-        return predictions.indices(self.archive.classes)
+    @classmethod
+    def _of_sample(cls, model: SlowModel, archive: Archive) -> "Trial":
+        studied = archive.rows_of(*model.trained_on)
+        asked = np.flatnonzero(questions(archive, studied))
+        answers = model.predict([archive.records[row] for row in asked]).spread(asked, len(studied))
+        fair = np.array([label is not None for label in answers.labels])
+        return cls(archive, None, answers, fair, studied | archive.rows_of(archive.anchor), model)
+
+    def answers_on(self, records: Sequence[Record], terms: Terms) -> Predictions:
+        """For other documents."""
+        if self.slow:
+            return self.slow.predict(records)
+        return self.model.predict(terms) if self.model else Predictions.recorded(records)
 
     @cached_property
     def predicted(self) -> np.ndarray:
@@ -89,6 +102,12 @@ class Trial:
     def tests(self, name: str) -> np.ndarray:
         """The rows that show its accuracy on that domain."""
         return np.asarray(self.archive.rows_of(name) & self.fair & self.archive.typical)
+
+
+def questions(archive: Archive, studied: np.ndarray) -> np.ndarray:
+    """The rows that a slow model is asked about."""
+    unseen = archive.held_out | (~studied & archive.dated)
+    return archive.lowest_lots(unseen, max(SLOW_QUESTIONS // len(archive.names), LEAST_QUESTIONS))
 
 
 def fit_judge(archive: Archive) -> Judge:

@@ -33,7 +33,9 @@ def calibrate(exam: Exam, trial: Trial, earlier: Calibration | None = None) -> C
         kinship=stand_in.kinship() if stand_in else 1.0,
     )
     evidence = "confidence and " if backtests.has_confidence else "surprise and " if surprise else ""
-    whose = "recorded predictions" if stand_in else "the built-in model's predictions"
+    whose = "the built-in model's predictions"
+    if stand_in:
+        whose = "the retrained model's predictions" if trial.slow else "recorded predictions"
     calibration = Calibration(
         judge=exam.judge,
         confidence=backtests.confidence,

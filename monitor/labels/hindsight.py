@@ -70,6 +70,10 @@ class Lessons:
     def study_started(self) -> None:
         self.studying, self.urgent = self.unstudied, False
 
+    def study_again(self) -> None:
+        """An earlier calibration is back, which may know none of the labels."""
+        self.unstudied, self.studied, self.studying, self.urgent = self.unstudied + self.studied, 0, 0, True
+
     def study_ended(self) -> None:
         self.studied, self.unstudied = self.studied + self.studying, self.unstudied - self.studying
         self.studying, self.documents, self.lost, self.drifted = 0, 0, 0.0, False
@@ -128,6 +132,11 @@ class Hindsight:
             return None
         estimate = sum(review.expected[measure].shown * realised.weight for review, realised in taken)
         return Outturn(taken[-1][0].seq, taken[0][0].seq, whole, estimate / whole.weight)
+
+    def labels_since(self, first: int) -> int:
+        """In recent windows, less those that were chosen for being hard."""
+        reviews = (review for seq, review in self._recent.items() if seq >= first)
+        return sum(max(review.labels - review.exported.get("chosen", 0), 0) for review in reviews)
 
     def take_news(self) -> bool:
         """Whether there is anything to report, which then counts as reported."""

@@ -64,7 +64,9 @@ class Pilot:
         workshop, memory = self._workshop, self.memory
         memory.retrain_started(attempt)
         challenger, candidate = workshop.train(memory)
-        verdict = challenger.against(self._model, workshop.exam(memory.lessons), workshop.target(memory))
+        verdict = workshop.gate(memory).verdict(
+            Trial.of(self._model, challenger.trial.archive), challenger.trial
+        )
         memory.retrain_judged(verdict.gain)
         self.jobs.append((candidate, verdict.passed))
         if verdict.passed:

@@ -14,6 +14,7 @@ from monitor.labels.shelf import PERIOD_DOCUMENTS
 from monitor.memory import JOB_DOCUMENTS, Memory
 from monitor.records import Record
 from monitor.text.features import Terms
+from monitor.training.gate import Gate
 from monitor.training.pipelines import Challenger, Domains, archive_of
 from monitor.training.settings import TrainingSettings
 
@@ -37,10 +38,11 @@ class Workshop:
         self.candidates: list[Candidate] = []
         self._exams: dict[object, Exam] = {}
         self._challengers: dict[object, tuple[Challenger, Candidate]] = {}
+        self._gates: dict[object, Gate] = {}
 
     def advance(self) -> None:
         self.now += 1
-        self._exams, self._challengers = {}, {}
+        self._exams, self._challengers, self._gates = {}, {}, {}
 
     def documents(self, seq: int) -> list[Record]:
         assert seq <= self.now
@@ -64,9 +66,11 @@ class Workshop:
         if not self.now:
             return self._domains[REFERENCE][:JOB_DOCUMENTS]
         first = max(memory.regime.since, self.now - JOB_DOCUMENTS // len(self._windows[0]))
-        return [record for seq in range(first, self.now + 1) for record in self.documents(seq)][
-            -JOB_DOCUMENTS:
-        ]
+        windows = (
+            self._windows[seq - 1] if seq <= self.now - self.delay else self.documents(seq)
+            for seq in range(first, self.now + 1)
+        )
+        return [record for window in windows for record in window][-JOB_DOCUMENTS:]
 
     def train(self, memory: Memory) -> tuple[Challenger, Candidate]:
         exam = self.exam(memory.lessons)
@@ -75,6 +79,12 @@ class Workshop:
             self.candidates.append(Candidate(self.now, self.errors(challenger.model)))
             self._challengers[key] = challenger, self.candidates[-1]
         return self._challengers[key]
+
+    def gate(self, memory: Memory) -> Gate:
+        exam = self.exam(memory.lessons)
+        if (key := (exam, memory.regime.since)) not in self._gates:
+            self._gates[key] = Gate(exam, self.target(memory))
+        return self._gates[key]
 
     def errors(self, model: Model) -> np.ndarray:
         """In each window from the next on. Unlabelled documents fare as the nearest labelled ones do."""

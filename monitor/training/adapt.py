@@ -1,150 +1,121 @@
 """DistanceNet-Bandit: train on labelled sources for the sake of an unlabelled target."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
-from scipy import optimize, sparse, special
 
-from monitor.archive import Archive
-from monitor.classifier import Classifier, softmax
-from monitor.records import Record
-from monitor.text.features import FeatureSpace, Terms
-from monitor.training.bandit import SourceBandit
-from monitor.training.linear import feature_space, fit_weights
-from monitor.training.network import DistanceNet
+from monitor.archive import sample
+from monitor.classifier import Classifier
+from monitor.progress import Report, silently, within
+from monitor.training.account import Account
+from monitor.training.bag import BagNetwork
+from monitor.training.corpus import Corpus
+from monitor.training.course import Course, Plan, Spent, unhurried
+from monitor.training.heavy import HeavyNetwork
+from monitor.training.self_training import LEAST_NOVEL, ROUNDS, Linear, PseudoLabels, pooled
 from monitor.training.settings import TrainingSettings
 
-BATCH = 32
-STEPS_PER_PULL = 4
-EPOCHS = 6
-MIN_PULLS, MAX_PULLS = 100, 1500
-VALIDATION_SHARE = 0.08
-MAX_VALIDATION_DOCUMENTS = 1000
-# The factors on the network's and the pooled SVM's logits, before validation has its say.
-USUAL_BLEND, BLEND_SPREAD = np.array([0.4, 1.5]), np.array([0.25, 0.8])
+USUAL_BLEND = (
+    0.25,
+    1.7,
+)  # the factors on the bag network's and the SVM's logits, before validation has its say
+USUAL_HEAVY_BLEND = 0.7, 0.5  # likewise for a heavy network and the fast model
+MOST_TAUGHT = 3000  # documents, for a heavy network
+SHORTLIST = 8  # a heavy network's few pulls cannot explore more sources
+FAST_SHARE = 0.15  # of a heavy job's time
 
 
-@dataclass(frozen=True, eq=False)
-class Adapted:
-    classifier: Classifier
-    pulls: dict[str, int]
-    validation_accuracy: float
+def adapt_fast(
+    corpus: Corpus, settings: TrainingSettings, spent: Spent = unhurried, report: Report = silently
+) -> tuple[Classifier, Account]:
+    """The network is blended with an SVM on the sources that the bandit favoured, which is often better."""
+    distances = corpus.distances()
+    limit = np.quantile(list(distances.values()), settings.mask_quantile, method="nearest")
+    masked = [name for name, distance in distances.items() if distance > limit]
+    prior = {name: len(rows) ** 0.5 for name, rows in corpus.sources.items()}
+    plan = Plan(corpus, settings, prior, masked, lambda: spent() / 0.8, within(report, 0, 0.8))
+    course = Course.with_best_beta(plan, lambda: BagNetwork(corpus, settings.seed))
+    course.explore()
+    course.cool()
+    network, validation = course.network.linear(), corpus.validation
+    favour = dict(zip(course.bandit.names, np.minimum(course.bandit.favour, 2), strict=True))
+
+    def logits(model: Linear, rows: np.ndarray = validation.rows) -> np.ndarray:
+        return np.asarray(corpus.vectors[rows] @ model[0] + model[1])
+
+    def blended(svm: Linear, factors: np.ndarray) -> Linear:
+        return factors[0] * network[0] + factors[1] * svm[0], factors[0] * network[1] + factors[1] * svm[1]
+
+    answers, rounds = None, ROUNDS if settings.self_training and len(corpus.novel) >= LEAST_NOVEL else ()
+    for number, share in enumerate((*rounds, None)):
+        report("Self-training" if number else "Pooling", 0.8 + 0.05 * number)
+        svm = pooled(corpus, favour, answers)
+        factors = validation.blend([logits(network), logits(svm)], USUAL_BLEND)
+        if share is None or spent() > 1:
+            break
+        target = logits(blended(svm, factors), corpus.novel)
+        answers = PseudoLabels.of(corpus.novel, target, share, corpus.class_shares)
+    accuracy = validation.accuracy(logits(blended(svm, factors)))
+    if not validation.on_target:  # its documents have done their work
+        svm = pooled(corpus, favour, answers, with_spare=True)
+    classifier = Classifier(corpus.classes, corpus.features, *blended(svm, factors))
+    return classifier, _account(course, distances, masked, answers, accuracy)
 
 
-@dataclass(frozen=True, eq=False)
-class _Validation:
-    vectors: sparse.csr_array
-    labels: np.ndarray
-    weights: np.ndarray
-
-    def loss(self, weights: np.ndarray, bias: np.ndarray) -> float:
-        return self._loss(self.vectors @ weights + bias)
-
-    def blend(self, models: list[tuple[np.ndarray, np.ndarray]]) -> tuple[np.ndarray, float]:
-        """The factors under which the models' sum gives the most honest probabilities, and its accuracy."""
-        logits = np.stack([self.vectors @ weights + bias for weights, bias in models], axis=-1)
-
-        def loss(shares: np.ndarray) -> float:
-            doubt = np.square((shares - USUAL_BLEND) / BLEND_SPREAD).sum() / 2
-            return self._loss(logits @ shares) + float(doubt * np.square(self.weights).sum())
-
-        shares = optimize.minimize(loss, USUAL_BLEND, bounds=[(0, None)] * len(models)).x
-        return shares.astype(np.float32), float(
-            self.weights @ ((logits @ shares).argmax(axis=1) == self.labels)
-        )
-
-    def _loss(self, logits: np.ndarray) -> float:
-        chances = special.log_softmax(logits, axis=1)
-        return -float(self.weights @ chances[np.arange(len(self.labels)), self.labels])
-
-
-def adapt(
-    archive: Archive,
-    target: Terms,
+def adapt_heavy(
+    corpus: Corpus,
     settings: TrainingSettings,
-    labelled_target: Sequence[Record] = (),
-    track: Callable[[range], Iterable[int]] = iter,
-) -> Adapted:
-    """Each pull trains on one source for a few steps, and is rewarded by what that did for the target.
+    new_network: Callable[[], HeavyNetwork],
+    spent: Spent = unhurried,
+    report: Report = silently,
+) -> tuple[HeavyNetwork, Account]:
+    """The fast model goes first, to shortlist the sources and to help with the pseudo-labels."""
+    scout = replace(settings, beta=0.01 if settings.beta is None else settings.beta)
+    fast, found = adapt_fast(corpus, scout, lambda: spent() / FAST_SHARE, lambda *_: report("Scouting", 0))
+    ranked = sorted(found.pulls, key=found.pulls.__getitem__, reverse=True)
+    shortlist = ranked[:SHORTLIST] if settings.bandit == "softmax" else ranked
+    prior = {name: max(found.pulls[name], 1) for name in found.pulls if name in shortlist}
+    before = min(spent(), 0.5)
+    plan = Plan(corpus, settings, prior, found.masked, lambda: (spent() - before) / (1 - before), report)
+    course = Course.with_best_beta(plan, new_network)
+    course.explore()
+    network, validation, answers = course.network, course.validation, None
 
-    `labelled_target` measures that. Without it, the sources' own validation documents do, weighted
-    by how much the target resembles each source. The archive's held-out split is never touched.
-    The result is blended with a pooled SVM, so that it is never much worse than one.
-    """
-    rng = np.random.default_rng(settings.seed)
-    set_aside = np.zeros_like(archive.held_out)
-    if not labelled_target:
-        # The lots just past the held-out split, so that copies of a text stay together.
-        lots = np.sort(archive.lots[~archive.held_out])
-        count = np.clip(
-            round(VALIDATION_SHARE * len(lots)), min(50, len(lots) // 5), MAX_VALIDATION_DOCUMENTS
-        )
-        set_aside = ~archive.held_out & (archive.lots <= lots[count])
-    training = ~archive.held_out & ~set_aside
-    features = feature_space(archive, training)
-    vectors, target_vectors = features.vectors(archive.terms), features.vectors(target)
-    if labelled_target:
-        validation = _target_validation(labelled_target, features, archive.classes)
-    else:
-        router_weights, router_bias = fit_weights(
-            vectors, archive.domain, len(archive.names), training, set_aside
-        )
-        resemblance = softmax(target_vectors @ router_weights + router_bias).mean(axis=0)
-        # The even share keeps the model good at domains that the traffic may return to.
-        weights = archive.weights(set_aside, resemblance + 1 / len(resemblance))
-        validation = _Validation(vectors[set_aside], archive.label[set_aside], weights)
+    def both(rows: np.ndarray) -> list[np.ndarray]:
+        return [network.logits(rows), corpus.vectors[rows] @ fast.weights + fast.bias]
 
-    sources = {
-        name: _batches(rows, rng)
-        for name in archive.names
-        if len(rows := np.flatnonzero(archive.rows_of(name) & training))
-    }
-    targets = _batches(np.arange(target_vectors.shape[0]), rng)
-    network = DistanceNet(len(features.hashes), len(archive.classes), settings)
-    bandit = SourceBandit(list(sources), settings.seed)
-    pulls = int(np.clip(EPOCHS * training.sum() / (BATCH * STEPS_PER_PULL), MIN_PULLS, MAX_PULLS))
-    weights, bias = network.linear()
-    loss = validation.loss(weights, bias)
-    for pull in track(range(pulls)):
-        source = bandit.pull()
-        for _ in range(STEPS_PER_PULL):
-            rows = next(sources[source])
-            network.step(vectors[rows], archive.label[rows], target_vectors[next(targets)])
-        latest = network.linear()
-        previous_loss, loss = loss, validation.loss(*latest)
-        bandit.reward(source, previous_loss - loss)
-        # Serve an average of recent weights, which does not lean towards the last source pulled.
-        newest_share = min(1.0, 8 / (pull + 1))
-        weights += newest_share * (latest[0] - weights)
-        bias += newest_share * (latest[1] - bias)
+    if settings.self_training and len(corpus.novel) >= LEAST_NOVEL and spent() < 1:
+        # In a hurry, no more than the rest of the training could use.
+        most = min(MOST_TAUGHT, len(course.values) * network.recipe.steps_per_pull * network.recipe.batch)
+        rows = corpus.novel[sample(np.ones(len(corpus.novel), bool), most)]
+        # The fast model has learned from the sources' validation documents by now.
+        factors = validation.blend(both(validation.rows), USUAL_HEAVY_BLEND) if validation.on_target else None
+        target = np.stack(both(rows), axis=-1) @ (USUAL_HEAVY_BLEND if factors is None else factors)
+        course.teach(answers := PseudoLabels.of(rows, target, ROUNDS[-1], corpus.class_shares))
+    course.cool()
+    accuracy = validation.accuracy(network.logits(validation.rows))
+    return network, _account(course, found.distances, found.masked, answers, accuracy)
 
-    def pooled(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        return fit_weights(vectors, archive.label, len(archive.classes), rows, np.zeros_like(rows))
 
-    plain = pooled(training)
-    shares, accuracy = validation.blend([(weights, bias), plain])
-    if set_aside.any():
-        plain = pooled(~archive.held_out)  # the validation documents have done their work
-    weights, bias = (
-        shares[0] * own + shares[1] * other for own, other in zip((weights, bias), plain, strict=True)
+def _account(
+    course: Course[Any],
+    distances: dict[str, float],
+    masked: list[str],
+    answers: PseudoLabels | None,
+    accuracy: float,
+) -> Account:
+    bandit = course.bandit
+    return Account(
+        pulls=dict(zip(bandit.names, bandit.pulls.tolist(), strict=True)),
+        values=dict(zip(bandit.names, np.array(course.values).T, strict=True)),
+        favour=dict(zip(bandit.names, bandit.favour.tolist(), strict=True)),
+        distances=distances,
+        masked=masked,
+        beta=course.beta,
+        stopped=course.stopped,
+        pseudo_labels=len(answers.rows) if answers else 0,
+        validation_accuracy=accuracy,
+        validated_on="target" if course.validation.on_target else "sources",
     )
-    classifier = Classifier(archive.classes, features, weights, bias)
-    return Adapted(classifier, dict.fromkeys(archive.names, 0) | bandit.pulls, accuracy)
-
-
-def _target_validation(records: Sequence[Record], features: FeatureSpace, classes: list[str]) -> _Validation:
-    usable = [record for record in records if record.label in classes]
-    labels = np.array([classes.index(record.label or "") for record in usable])
-    vectors = features.vectors(Terms.of_records(usable))
-    return _Validation(vectors, labels, np.full(len(usable), 1 / len(usable)))
-
-
-def _batches(rows: np.ndarray, rng: np.random.Generator) -> Iterator[np.ndarray]:
-    """Full batches without end, reshuffled at each pass."""
-    waiting = rows[:0]
-    while True:
-        while len(waiting) < BATCH:
-            waiting = np.concatenate([waiting, rng.permutation(rows)])
-        yield waiting[:BATCH]
-        waiting = waiting[BATCH:]

@@ -1,31 +1,90 @@
 """Choosing which source domain to learn from next."""
 
-from collections.abc import Sequence
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from typing import NamedTuple
 
-from river import bandit, stats
+import numpy as np
 
-EXPLORATION = 1.0
-MEMORY = 0.2  # the weight of the newest reward: a domain's worth falls as the model learns it
+from monitor.training.settings import Policy
+
+GREED = 2.0
+MEMORY = 0.9  # of an arm's earlier rewards, since a domain's worth falls as the model learns it
+DOUBT = 2.0  # rewards of zero that every arm starts with
 
 
-class SourceBandit:
-    """UCB, rewarded by the fall in validation loss.
+class Standing(NamedTuple):
+    """On the validation documents."""
 
-    The paper rewards raw accuracy, whose differences are so small beside the exploration bonus
-    that the domains simply take turns. Dividing by the recent size of a change keeps rewards near ±1.
-    """
+    loss: float
+    accuracy: float
 
-    def __init__(self, domains: Sequence[str], seed: int) -> None:
-        self.pulls = dict.fromkeys(domains, 0)
-        self._policy = bandit.UCB(delta=EXPLORATION, reward_obj=stats.EWMean(MEMORY), seed=seed)
-        self._usual_change = stats.EWMean(MEMORY)
 
-    def pull(self) -> str:
-        domain = str(self._policy.pull(list(self.pulls)))
-        self.pulls[domain] += 1
-        return domain
+class Bandit(ABC):
+    def __init__(self, prior: Mapping[str, float]) -> None:
+        """`prior` is in proportion to the pulls that each source deserves, if all prove equally good."""
+        self.names = list(prior)
+        self.prior = np.array(list(prior.values())) / sum(prior.values())
+        self.pulls = np.zeros(len(prior), int)
+        self.values = np.zeros(len(prior))
 
-    def reward(self, domain: str, fall_in_loss: float) -> None:
-        self._usual_change.update(abs(fall_in_loss))
-        reward = fall_in_loss / max(self._usual_change.get(), 1e-12)
-        self._policy.update(domain, reward)  # type: ignore[no-untyped-call]
+    @abstractmethod
+    def choose(self) -> int: ...
+
+    def reward(self, arm: int, before: Standing, after: Standing) -> None:
+        """An arm's value is the mean validation accuracy after its pulls, as in the paper."""
+        self.pulls[arm] += 1
+        self.values[arm] += (after.accuracy - self.values[arm]) / self.pulls[arm]
+
+    @property
+    def favour(self) -> np.ndarray:
+        """For each source, 1 if the bandit found nothing for or against it."""
+        return np.ones(len(self.names))
+
+
+class RoundRobin(Bandit):
+    def choose(self) -> int:
+        return int(self.pulls.argmin())
+
+
+class Ucb1(Bandit):
+    """The paper's. Its bonus dwarfs any difference in accuracy, so it comes near to taking turns."""
+
+    def choose(self) -> int:
+        if not self.pulls.all():
+            return int(self.pulls.argmin())
+        return int(np.argmax(self.values + np.sqrt(2 * np.log(self.pulls.sum()) / self.pulls)))
+
+
+class Softmax(Bandit):
+    """Rewards a fall in validation loss, measured against the recent falls and their spread."""
+
+    def __init__(self, prior: Mapping[str, float]) -> None:
+        super().__init__(prior)
+        self._owed, self._deserved, self._sums, self._counts = np.zeros((4, len(prior)))
+        self._falls: list[float] = []
+
+    def choose(self) -> int:
+        """Each arm is owed its share of the pulls. Drawing lots instead would only add noise."""
+        shares = self.prior * np.exp(GREED * self.values)
+        shares /= shares.sum()
+        self._deserved += shares
+        self._owed += shares
+        arm = int(self._owed.argmax())
+        self._owed[arm] -= 1
+        return arm
+
+    def reward(self, arm: int, before: Standing, after: Standing) -> None:
+        self.pulls[arm] += 1
+        self._falls = [*self._falls[-15:], before.loss - after.loss]
+        reward = (self._falls[-1] - np.median(self._falls)) / (np.std(self._falls) + 1e-12)
+        self._sums[arm] = MEMORY * self._sums[arm] + np.clip(reward, -3, 3)
+        self._counts[arm] = MEMORY * self._counts[arm] + 1
+        self.values[arm] = self._sums[arm] / (self._counts[arm] + DOUBT)
+
+    @property
+    def favour(self) -> np.ndarray:
+        return np.asarray(self._deserved / self._deserved.sum() / self.prior)
+
+
+BANDITS: dict[Policy, type[Bandit]] = {"softmax": Softmax, "ucb1": Ucb1, "round_robin": RoundRobin}

@@ -14,9 +14,12 @@ _ABSENT_CLASS_BIAS = -10.0
 _SMOOTHING = 0.5
 
 
+def most_features(archive: Archive) -> int:
+    return MAX_WEIGHTS // max(len(archive.classes), len(archive.names), 20)
+
+
 def feature_space(archive: Archive, rows: np.ndarray) -> FeatureSpace:
-    outputs = max(len(archive.classes), len(archive.names), 20)
-    return FeatureSpace.of(archive.terms, rows, MAX_WEIGHTS // outputs)
+    return FeatureSpace.of(archive.terms, rows, most_features(archive))
 
 
 def fit_classifier(archive: Archive, rows: np.ndarray) -> Classifier:
@@ -31,9 +34,10 @@ def fit_classifier(archive: Archive, rows: np.ndarray) -> Classifier:
 def fit_weights(
     vectors: sparse.csr_array, targets: np.ndarray, count: int, training: np.ndarray, scaling: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """A one-against-rest SVM on the mask `training`, scaled to give probabilities on `scaling`."""
+    """A one-against-rest SVM on `training`, a mask or weights, scaled to give probabilities on `scaling`."""
     from sklearn.svm import LinearSVC
 
+    importance, training = training[training > 0].astype(float), training > 0
     weights = np.zeros((vectors.shape[1], count), np.float32)
     bias = np.full(count, _ABSENT_CLASS_BIAS, np.float32)
     seen = np.unique(targets[training])
@@ -41,12 +45,12 @@ def fit_weights(
         bias[seen] = 0
         return weights, bias
     examples = vectors[training]
-    emphasis = _emphasis(examples, targets[training], seen)
+    emphasis = _emphasis(examples, targets[training], seen, importance)
     examples.data *= emphasis[examples.indices]
     with warnings.catch_warnings(action="ignore"):  # a last digit of convergence changes no prediction
         # A free intercept would decide unfamiliar text, whose vectors are short, and always the same way.
         svm = LinearSVC(C=0.5, intercept_scaling=0.03, dual=True, tol=0.1, max_iter=100, random_state=0)
-        svm.fit(examples, targets[training])
+        svm.fit(examples, targets[training], importance)
     sides = np.array([[-1.0], [1.0]]) if len(seen) == 2 else np.ones((1, 1))  # two classes share one row
     weights[:, seen], bias[seen] = (sides * svm.coef_ * emphasis).T, sides[:, 0] * svm.intercept_
     scaling = scaling & np.isin(targets, seen)
@@ -54,9 +58,13 @@ def fit_weights(
     return weights * scale, bias * scale
 
 
-def _emphasis(examples: sparse.csr_array, targets: np.ndarray, classes: np.ndarray) -> np.ndarray:
+def _emphasis(
+    examples: sparse.csr_array, targets: np.ndarray, classes: np.ndarray, importance: np.ndarray
+) -> np.ndarray:
     """Stretches the features that tell classes apart by themselves, which travel best between domains."""
-    uses = (sparse.csr_array(classes[:, None] == targets) @ examples.sign()).toarray() + _SMOOTHING
+    uses = (
+        sparse.csr_array((classes[:, None] == targets) * importance) @ examples.sign()
+    ).toarray() + _SMOOTHING
     stretch = np.sqrt(np.ptp(np.log(uses / uses.sum(axis=1, keepdims=True)), axis=0))
     energy = np.square(examples.data * stretch[examples.indices]).sum() / len(targets)
     return np.asarray(stretch / np.sqrt(max(energy, 1e-9)), np.float32)

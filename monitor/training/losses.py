@@ -42,16 +42,21 @@ def coral(source: Tensor, target: Tensor) -> Tensor:
     return (torch.cov(source.T) - torch.cov(target.T)).square().sum() / (4 * source.shape[1] ** 2)
 
 
+def log_fld(source: Tensor, target: Tensor) -> Tensor:
+    """Fisher's distance is huge on batches smaller than their width, which it can always tell apart."""
+    return torch.log1p(fld(source, target))
+
+
 def mixture(source: Tensor, target: Tensor) -> Tensor:
-    """The three that the paper found informative. Fisher's is unbounded, so it enters by its logarithm."""
-    return l2(source, target) + mmd(source, target) + torch.log1p(fld(source, target))
+    """The three that the paper found informative."""
+    return l2(source, target) + mmd(source, target) + log_fld(source, target)
 
 
 _LOSSES: dict[Distance, Callable[[Tensor, Tensor], Tensor]] = {
     "l2": l2,
     "cosine": cosine,
     "mmd": mmd,
-    "fld": fld,
+    "fld": log_fld,
     "coral": coral,
     "mixture": mixture,
 }

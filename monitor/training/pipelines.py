@@ -1,24 +1,19 @@
 """Whole jobs, from labelled records to what goes into service."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 from monitor.archive import REFERENCE, Archive, is_dated
-from monitor.classifier import Model
+from monitor.classifier import Model, SlowModel
 from monitor.errors import InputError
 from monitor.harm.calibration import Calibration
-from monitor.harm.exam import Exam, Trial
+from monitor.harm.exam import SLOW_QUESTIONS, Exam, Trial
 from monitor.harm.fitting import calibrate
 from monitor.records import Record
-from monitor.text.features import Terms
-from monitor.training.gate import GateResult, gate
+from monitor.training.corpus import Corpus
 from monitor.training.linear import fit_classifier
 from monitor.training.screening import contradicting, superseded, without_stray_classes
 from monitor.training.settings import TrainingSettings
-
-if TYPE_CHECKING:
-    from monitor.training.adapt import Adapted
 
 Domains = Mapping[str, Sequence[Record]]
 
@@ -29,7 +24,7 @@ _VALIDATION = ".validation"  # no source's name has a dot
 
 @dataclass(frozen=True, eq=False)
 class Calibrated:
-    model: Model | None  # None when the watched model is the user's own
+    model: Model | SlowModel | None  # None when the watched model is the user's own
     calibration: Calibration
     excluded: list[str]  # domains whose labels contradict the reference
 
@@ -38,18 +33,14 @@ class Calibrated:
 class Challenger:
     model: Model
     trial: Trial
-    pulls: dict[str, int]
 
     @classmethod
     def train(cls, archive: Archive, target: Sequence[Record], settings: TrainingSettings) -> "Challenger":
-        from monitor.training.adapt import adapt  # imports torch
+        """With the fast encoder, whatever the settings name."""
+        from monitor.training.adapt import adapt_fast  # imports torch
 
-        adapted = adapt(archive, Terms.of_records(target), settings)
-        model = Model(adapted.classifier, archive.names)
-        return cls(model, Trial.of(model, archive), adapted.pulls)
-
-    def against(self, incumbent: Model | None, exam: Exam, target: Sequence[Record]) -> GateResult:
-        return gate(exam, list(target), Trial.of(incumbent, exam.archive), self.trial)
+        model = Model(adapt_fast(Corpus.of(archive, target, []), settings)[0], archive.names)
+        return cls(model, Trial.of(model, archive))
 
 
 def archive_of(domains: Domains, doubted_before: str | None = None) -> Archive:
@@ -63,7 +54,7 @@ def archive_of(domains: Domains, doubted_before: str | None = None) -> Archive:
 
 def watch(
     domains: Domains,
-    model: Model | None = None,
+    model: Model | SlowModel | None = None,
     *,
     new_reference: bool = False,
     doubted_before: str | None = None,
@@ -87,26 +78,20 @@ def watch(
     return Calibrated(model, calibrate(Exam.of(archive), Trial.of(model, archive)), excluded)
 
 
-def _first_model_or(earlier: Model | None, archive: Archive) -> Model:
+def _first_model_or(earlier: Model | SlowModel | None, archive: Archive) -> Model | SlowModel:
     anchor = archive.rows_of(archive.anchor)
     first = Model(fit_classifier(archive, anchor), [archive.anchor])
     if earlier is None or earlier.trained_on == [REFERENCE]:  # it learned from the old reference alone
         return first
-    unseen = archive.only(anchor & archive.held_out)
-    new, old = (unseen.is_right(each.classifier.predict(unseen.terms).labels) for each in (first, earlier))
+    unseen = archive.only(archive.lowest_lots(anchor & archive.held_out, SLOW_QUESTIONS))
+    new, old = (unseen.is_right(each.predict(unseen.records).labels) for each in (first, earlier))
     return first if new.mean() - old.mean() > MAX_FIRST_MODEL_LEAD else earlier
 
 
-def train_on_sources(
-    sources: Domains,
-    target: Sequence[Record],
-    labelled_target: Sequence[Record],
-    settings: TrainingSettings,
-    track: Callable[[range], Iterable[int]],
-) -> tuple["Adapted", list[str]]:
-    """Train with no gate to follow, so nothing is held out. Also names the sources that were left out."""
-    from monitor.training.adapt import adapt  # imports torch
-
+def corpus_of(
+    sources: Domains, target: Sequence[Record], labelled_target: Sequence[Record]
+) -> tuple[Corpus, list[str]]:
+    """For training with no gate to follow, so nothing is held out. Also names the sources left out."""
     witnesses = {**sources, _VALIDATION: labelled_target} if labelled_target else sources
     excluded = contradicting(
         Archive.of(witnesses, 0), _VALIDATION if labelled_target else None, list(sources)
@@ -114,5 +99,4 @@ def train_on_sources(
     if len(excluded) == len(sources):
         raise InputError("the validation labels contradict every source's; are its classes swapped?")
     archive = Archive.of({name: records for name, records in sources.items() if name not in excluded}, 0)
-    sample = target[:: len(target) // MAX_TARGET_DOCUMENTS + 1]
-    return adapt(archive, Terms.of_records(sample), settings, labelled_target, track), excluded
+    return Corpus.of(archive, target[:: len(target) // MAX_TARGET_DOCUMENTS + 1], labelled_target), excluded

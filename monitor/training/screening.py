@@ -20,7 +20,7 @@ def contradicting(archive: Archive, trusted: str | None, suspects: list[str]) ->
     from sklearn.metrics import roc_auc_score
 
     suspects = [name for name in suspects if name != trusted]
-    if not suspects or len(archive.names) < (2 if trusted else 3):
+    if not suspects or len(archive.names) < 2:
         return []
     training = ~archive.held_out
     vectors = feature_space(archive, training).vectors(archive.terms)
@@ -42,7 +42,9 @@ def contradicting(archive: Archive, trusted: str | None, suspects: list[str]) ->
         scores = vectors @ weights
         if np.mean([disagrees(scores, own, witness) for witness in witnesses]) > 0.5:
             found.append(name)
-    return found if trusted or len(found) < len(suspects) / 2 else []
+    if trusted or len(found) < len(suspects) / 2:
+        return found
+    return contradicting(archive, suspects[0], suspects)  # no side has the majority, so the first decides
 
 
 def superseded(archive: Archive, first_new: str) -> list[str]:

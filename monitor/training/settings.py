@@ -3,13 +3,21 @@
 from dataclasses import dataclass
 from typing import Literal
 
-Encoder = Literal["fast"]
+Encoder = Literal["fast", "bilstm", "transformer"]
 Distance = Literal["l2", "cosine", "mmd", "fld", "coral", "mixture"]
+Policy = Literal["softmax", "ucb1", "round_robin"]
+
+BETAS = (0.01, 0.1, 1.0)  # the paper's range
 
 
 @dataclass(frozen=True)
 class TrainingSettings:
     encoder: Encoder = "fast"
     distance: Distance = "mixture"
-    beta: float = 0.01  # the weight of the distance in the loss
+    beta: float | None = None  # the weight of the distance in the loss; by default, the best of BETAS
     seed: int = 0
+    bandit: Policy = "softmax"
+    mask_quantile: float = 0.75  # sources farther from the target than this get no distance loss
+    self_training: bool = True
+    pretrained: str | None = None  # the transformer, or the BiLSTM's word vectors
+    time_budget: float | None = None  # seconds

@@ -6,7 +6,6 @@ import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 
-import numpy as np
 import pytest
 
 from adapters.demo.reviews import reviews
@@ -118,56 +117,3 @@ def test_eight_documents_get_no_verdict(workspace):
     workspace.write("a.jsonl", traffic("novels", 200))
     workspace.write("b.jsonl", traffic("novels", 8))
     assert "too little data for a verdict" in workspace.refusal("compare", "a.jsonl", "b.jsonl")
-
-
-def test_train_then_predict(workspace):
-    swapped = [
-        Record(r.text, label="positive" if r.label == "negative" else "negative")
-        for r in reviews("kitchen", 300, 0)
-    ]
-    workspace.write("kitchen.v2.jsonl", swapped)
-    for name in ("phones", "novels"):
-        workspace.write(f"{name}.train.jsonl", reviews(name, 300, seed=0))
-    workspace.write("target.jsonl", traffic("cameras", 200))
-    workspace.write("known.jsonl", reviews("cameras", 100, seed=1))
-    sources = ["--source", "kitchen.v2.jsonl", "--source", "phones.train.jsonl", "novels.train.jsonl"]
-    workspace.run(
-        "train", *sources, "--target", "target.jsonl", "--validation", "known.jsonl", "--out", "model"
-    )
-    pulls = json.loads((workspace.folder / "model/training.json").read_text())["pulls"]
-    assert pulls["kitchen"] == 0 < pulls["novels"]
-    assert pulls["phones"] > 0
-
-    test = reviews("cameras", 600, seed=2)
-    workspace.append(test[:5])
-    workspace.append(b'{"text": ""}\n')
-    workspace.append(test[5:])
-    lines = [
-        json.loads(line) for line in workspace.run("predict", "model", "stream.jsonl").stdout.splitlines()
-    ]
-    assert lines.pop(5)["prediction"] is None
-    assert (
-        np.mean([line["prediction"] == record.label for line, record in zip(lines, test, strict=True)]) > 0.85
-    )
-    assert all(0.5 <= line["confidence"] <= 1 for line in lines)
-
-
-def test_train_refuses_what_it_cannot_learn_from(workspace):
-    workspace.write("a.jsonl", reviews("novels", 50, seed=0))
-    workspace.write("a.2.jsonl", traffic("novels", 50))
-    rest = ["--target", "a.jsonl", "--out", "model"]
-    assert "would both be the domain `a`" in workspace.refusal(
-        "train", "--source", "a.jsonl", "a.2.jsonl", *rest
-    )
-    assert "0 labelled records" in workspace.refusal("train", "--source", "a.2.jsonl", *rest)
-    assert not (workspace.folder / "model").exists()
-
-
-def test_predict_names_what_is_wrong_with_a_bundle(fitted):
-    model = Path(fitted.status().model)
-    assert "not a readable model bundle" in fitted.refusal("predict", ".", "phones.jsonl")
-    assert "is a reference bundle" in fitted.refusal("predict", fitted.status().reference, "phones.jsonl")
-    (model / "tensors.safetensors").write_bytes(b"cut")
-    assert "is damaged" in fitted.refusal("predict", model, "phones.jsonl")
-    (model / "bundle.json").write_text('{"format": 99}')
-    assert "bundle format 99" in fitted.refusal("predict", model, "phones.jsonl")

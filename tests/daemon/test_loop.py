@@ -4,15 +4,10 @@ import json
 import random
 from pathlib import Path
 
-import msgspec
 import numpy as np
 import pytest
 
-from adapters.bundles import read_bundle
-from adapters.demo.reviews import reviews
 from adapters.demo.story import unlabelled
-from monitor.classifier import Model
-from monitor.text.features import Terms
 from tests.workspace import traffic, wait_until
 
 
@@ -156,34 +151,3 @@ def test_text_alone_gives_drift_and_says_what_labels_would_add(workspace):
     assert (window["drift"], window["accuracy"], window["model_version"]) == (True, None, None)
     assert json.loads(workspace.run("status", "--json").stdout)["model"] is None
     assert "need labels" in workspace.run("status").stdout
-
-
-def test_an_outside_model_gets_a_published_successor_only_when_a_launcher_is_set(fitted):
-    theirs = read_bundle(Path(fitted.status().model), Model).classifier
-
-    def recorded(records):
-        answers = theirs.predict(Terms.of_records(records))
-        return [
-            msgspec.structs.replace(record, prediction=label, confidence=chance)
-            for record, label, chance in zip(
-                records, answers.labels, answers.confidence.tolist(), strict=True
-            )
-        ]
-
-    fitted.write("reference.jsonl", recorded(reviews("novels", 500, seed=3)))
-    fitted.append(recorded(traffic("cameras", 300)))
-    fitted.run("run", "--once")
-    status = fitted.status()
-    assert (status.model, status.decision["action"], status.jobs) == (None, "retrain", {})
-
-    fitted.configure(retrain={"launcher": "local"})
-    fitted.append(recorded(traffic("cameras", 600, seed=8)))
-    fitted.run("run", "--once")
-    [published] = fitted.events("model")
-    status = fitted.status()
-    assert (published["state"], published["path"]) == ("published", status.published_model)
-    assert (status.model, status.incident_open, status.jobs["started"]) == (None, True, 1)
-
-    fitted.append(traffic("cameras", 100, seed=9))
-    assert "your model's `prediction`" in fitted.run("run", "--once").stderr
-    assert "your model's `prediction`" in fitted.status().limitation

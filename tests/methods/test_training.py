@@ -1,29 +1,48 @@
 import random
 from dataclasses import replace
+from itertools import count
+from typing import get_args
 
 import numpy as np
 import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
 
 from adapters.demo.reviews import reviews
+from adapters.models.pretrained import read_glove
 from monitor.archive import Archive
-from monitor.classifier import Model
-from monitor.harm.exam import Exam, Trial
+from monitor.errors import InputError
+from monitor.progress import silently
 from monitor.records import Record
 from monitor.text.features import Terms
-from monitor.training.adapt import adapt
-from monitor.training.bandit import SourceBandit
-from monitor.training.gate import gate
-from monitor.training.linear import feature_space, fit_classifier
-from monitor.training.network import DistanceNet
-from monitor.training.settings import TrainingSettings
+from monitor.training.adapt import adapt_fast
+from monitor.training.bag import BagNetwork
+from monitor.training.bandit import BANDITS, Standing
+from monitor.training.bilstm import BiLstm
+from monitor.training.corpus import Corpus
+from monitor.training.course import Course, Plan, unhurried
+from monitor.training.losses import distance_loss
+from monitor.training.pipelines import corpus_of
+from monitor.training.self_training import PseudoLabels
+from monitor.training.settings import BETAS, Distance, TrainingSettings
 
 CAMERAS = reviews("cameras", 500, seed=1)
-TARGET = Terms.of_records(CAMERAS)
 SOURCES = {name: reviews(name, 500, seed=0) for name in ("novels", "phones", "groceries")}
 
 
-def accuracy(classifier):
-    return np.mean(np.array(classifier.predict(TARGET).labels) == [record.label for record in CAMERAS])
+def accuracy(classifier, records=CAMERAS):
+    return np.mean(
+        np.array(classifier.predict(Terms.of_records(records)).labels) == [r.label for r in records]
+    )
+
+
+def adapted(archive, target=CAMERAS, labelled=(), **settings):
+    return adapt_fast(Corpus.of(archive, target, labelled), TrainingSettings(**settings))
+
+
+def flipped(records):
+    return [Record(r.text, label="positive" if r.label == "negative" else "negative") for r in records]
 
 
 @pytest.fixture(scope="module")
@@ -31,65 +50,169 @@ def archive():
     return Archive.of(SOURCES)
 
 
-def test_the_bandit_favours_the_better_arm_however_small_the_rewards():
-    rng, bandit = random.Random(0), SourceBandit(["good", "bad"], seed=0)
+def pulls_of(policy, prior, falls):
+    """Each arm's pull lowers the loss by that much, give or take as much again."""
+    rng, bandit = random.Random(0), BANDITS[policy](prior)
     for _ in range(200):
-        arm = bandit.pull()
-        bandit.reward(arm, rng.gauss(1e-4 if arm == "good" else -1e-4, 1e-4))
-    assert 0 < bandit.pulls["bad"] < bandit.pulls["good"] / 3
+        arm = bandit.choose()
+        fall = rng.gauss(falls[arm], 1e-4)
+        bandit.reward(arm, Standing(0.5, 0.8), Standing(0.5 - fall, 0.8 + fall))
+    return bandit.pulls
 
 
-def test_training_learns_the_target_from_a_related_source_and_repeats(archive):
-    first, again = (adapt(archive, TARGET, TrainingSettings()) for _ in range(2))
-    assert accuracy(first.classifier) > 0.88
-    assert np.array_equal(first.classifier.weights, again.classifier.weights)
+def test_the_default_bandit_selects_however_small_the_rewards_where_the_papers_takes_turns():
+    arms = {"good": 1, "bad": 1}
+    assert 0 < pulls_of("softmax", arms, [1e-4, -1e-4])[1] < 30
+    assert pulls_of("ucb1", arms, [1e-4, -1e-4])[1] > 95
+    assert pulls_of("round_robin", arms, [1e-4, -1e-4]).tolist() == [100, 100]
 
 
-def test_a_source_that_harms_the_target_gets_few_pulls():
+def test_equally_good_arms_are_pulled_as_the_prior_says():
+    assert 130 < pulls_of("softmax", {"large": 4, "small": 1}, [0, 0])[0] < 185
+
+
+def test_a_default_job_learns_the_target_with_every_part_and_repeats(archive):
+    (first, account), (again, _) = (adapted(archive) for _ in range(2))
+    assert accuracy(first) > 0.88
+    assert np.array_equal(first.weights, again.weights)
+    assert account.beta in BETAS
+    assert account.pseudo_labels > 200
+    assert all(len(values) == sum(account.pulls.values()) for values in account.values.values())
+
+
+def test_only_the_farthest_sources_are_masked(archive):
+    _, account = adapted(archive, beta=0.01, mask_quantile=0)
+    assert sorted(account.masked) == ["groceries", "novels"]
+    assert min(account.distances, key=account.distances.get) == "phones"
+
+
+@pytest.mark.parametrize("labels", [200, 0])
+def test_the_bandit_alone_shuns_a_source_with_random_labels(labels):
     rng = random.Random(0)
     noise = [
-        Record(r.text, label=rng.choice(["positive", "negative"])) for r in reviews("kitchen", 500, seed=0)
+        Record(r.text, label=rng.choice(["positive", "negative"])) for r in reviews("phones", 1500, seed=4)
     ]
-    archive = Archive.of({"phones": SOURCES["phones"], "noise": noise})
-    pulls = adapt(archive, TARGET, TrainingSettings(), reviews("cameras", 200, seed=2)).pulls
+    archive = Archive.of({"phones": reviews("phones", 1500, seed=0), "noise": noise})
+    pulls = adapted(archive, labelled=reviews("cameras", labels, seed=2))[1].pulls
     assert pulls["noise"] < pulls["phones"] / 2
 
 
-def test_held_out_labels_never_reach_training(archive):
+def test_between_two_sides_of_equal_size_the_first_source_decides():
+    sources = {"a": SOURCES["phones"], "b": flipped(reviews("phones", 300, seed=3))}
+    assert corpus_of(sources, CAMERAS, [])[1] == ["b"]
+    assert corpus_of(sources, CAMERAS, flipped(CAMERAS[:100]))[1] == ["a"]
+
+
+def test_neither_held_out_labels_nor_the_targets_reach_training(archive):
     poisoned = replace(archive, label=np.where(archive.held_out, 1 - archive.label, archive.label))
-    clean, other = (adapt(each, TARGET, TrainingSettings()).classifier for each in (archive, poisoned))
+    clean, other = adapted(archive, beta=0.01)[0], adapted(poisoned, flipped(CAMERAS), beta=0.01)[0]
     assert np.array_equal(clean.weights, other.weights)
 
 
-def test_the_distance_loss_brings_source_and_target_together():
-    archive = Archive.of({"phones": SOURCES["phones"]})
-    features = feature_space(archive, archive.rows_of("phones"))
-    source = features.vectors(archive.terms)
-    target = features.vectors(Terms.of_records([record for record in CAMERAS if record.label == "positive"]))
+def test_self_training_gains_on_a_target_that_is_mostly_one_class(fdu):
+    archive, kitchen = Archive.of({"books": fdu("books")}), fdu("kitchen_housewares")
+    first, second = ([r for r in kitchen if r.label == label] for label in archive.classes)
+    target = first + second[: len(first) // 6]
+    with_it, without = (adapted(archive, target, beta=0.01, self_training=on)[0] for on in (True, False))
+    assert accuracy(with_it, target) > accuracy(without, target)
+    assert accuracy(with_it, second) > 0.6
 
-    def gap(beta):
-        network, rng = DistanceNet(source.shape[1], 2, TrainingSettings(beta=beta)), np.random.default_rng(0)
-        for _ in range(400):
-            rows = rng.choice(source.shape[0], 32)
-            network.step(source[rows], archive.label[rows], target[rng.choice(target.shape[0], 32)])
-        here, there = (np.diff(vectors @ network.linear()[0]) for vectors in (source, target))
+
+@given(st.integers(0, 99), st.integers(2, 6), st.floats(-4, 4))
+def test_pseudo_labels_keep_the_predicted_class_shares(seed, classes, lean):
+    logits = np.random.default_rng(seed).normal(size=(200, classes)) + lean * (np.arange(classes) == 0)
+    chosen = PseudoLabels.of(np.arange(200), logits, 0.5, np.full(classes, 1 / classes))
+    predicted = np.bincount(logits.argmax(axis=1), minlength=classes)
+    assert np.array_equal(np.bincount(chosen.labels, minlength=classes), predicted // 2)
+    assert np.array_equal(chosen.labels, logits[chosen.rows].argmax(axis=1))
+
+
+def test_the_distance_loss_brings_source_and_target_together_unless_masked():
+    target = [record for record in CAMERAS if record.label == "positive"]
+    corpus = Corpus.of(Archive.of({"phones": SOURCES["phones"]}), target, [])
+
+    def gap(beta, masked=()):
+        plan = Plan(corpus, TrainingSettings(), {"phones": 1}, list(masked), unhurried, silently)
+        course = Course(plan, BagNetwork(corpus, 0), beta)
+        course.explore()
+        course.cool()
+        here, there = (
+            np.diff(course.network.logits(rows)) for rows in (corpus.sources["phones"], corpus.target)
+        )
         return abs(here.mean() - there.mean()) / here.std()
 
-    assert gap(beta=1.0) < gap(beta=0.0) / 2
+    assert gap(1.0) < gap(0.0) / 2
+    assert gap(1.0, masked=["phones"]) == gap(0.0)
 
 
-def test_the_gate_passes_only_a_real_gain_on_the_target(archive):
-    exam = Exam.of(archive)
+@pytest.mark.parametrize("name", get_args(Distance))
+@given(st.integers(0, 99), st.integers(2, 5), st.sampled_from([1e-6, 1, 1e4]))
+def test_a_loss_is_stable_on_batches_far_smaller_than_the_width(name, seed, size, scale):
+    source, target = scale * torch.randn(2, size, 48, generator=torch.Generator().manual_seed(seed))
+    loss = distance_loss(name, source.requires_grad_(), target)
+    loss.backward()
+    assert -1e-5 < loss.item() < 30
+    assert source.grad.isfinite().all()
 
-    def contender(*names):
-        model = fit_classifier(archive, archive.rows_of(*names))
-        return Trial.of(Model(model, list(names)), archive)
 
-    def verdict(old, new):
-        return gate(exam, CAMERAS, contender(*old), contender(*new))
+def test_training_stops_early_once_nothing_improves_and_keeps_to_a_time_budget():
+    corpus = Corpus.of(Archive.of({"phones": reviews("phones", 4000, seed=0)}), CAMERAS, [])
+    _, free = adapt_fast(corpus, TrainingSettings())
+    ticks = count()
+    model, hurried = adapt_fast(corpus, TrainingSettings(), spent=lambda: next(ticks) / 30)
+    assert free.stopped.startswith("early")
+    assert hurried.stopped == "by the time budget"
+    assert hurried.pulls["phones"] < 30 < free.pulls["phones"]
+    assert accuracy(model) > 0.85
 
-    assert verdict(["novels"], ["novels", "phones"]).passed
-    assert not verdict(["novels"], ["novels"]).passed
-    assert not verdict(["novels", "phones"], ["novels"]).passed
-    assert not verdict(["novels", "phones"], ["novels", "phones", "groceries"]).passed
-    assert "over the whole archive" in verdict(["novels", "groceries"], ["phones"]).reason
+
+def test_many_uneven_domains_that_each_lack_most_classes():
+    rng = random.Random(0)
+
+    def documents(count, classes):
+        labels = rng.choices(classes, k=count)
+        return [
+            Record(f"k{label} w{rng.randrange(300)} w{rng.randrange(300)}", label=f"c{label}")
+            for label in labels
+        ]
+
+    sources = {
+        f"d{n}": documents(2000 if n == 0 else 20, [(n + k) % 40 for k in range(4)]) for n in range(55)
+    }
+    target = documents(400, range(40))
+    corpus, excluded = corpus_of(sources, target, [])
+    model, account = adapt_fast(corpus, TrainingSettings())
+    assert (excluded, len(account.pulls)) == ([], 55)
+    assert accuracy(model, target) > 0.95
+
+
+def test_a_bilstms_answer_does_not_depend_on_its_batch(archive, table):
+    model = BiLstm.maker(Corpus.of(archive, CAMERAS, []), table.word_vectors, 0)()
+    records = [CAMERAS[0], Record("?!"), Record("lens " * 5000), Record("unheardof")]
+    alone = [model.predict([record]).confidence[0] for record in records]
+    assert model.predict(records).confidence == pytest.approx(alone, abs=1e-5)
+
+
+@pytest.mark.parametrize("start", ["", "\ufeff", "3 2\r\n"])
+def test_glove_files_as_they_are_published(tmp_path, start):
+    (path := tmp_path / "glove.txt").write_text(
+        f"{start}Good 1 2\r\ngood 9 9\r\nbad . . 5 5\r\n\r\nbad 3 4 \r\n", "utf-8"
+    )
+    vectors = read_glove(path, ["bad", "good", "other"])
+    assert vectors[:2].tolist() == [[3, 4], [1, 2]]
+    assert vectors[2].any()
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        (b"a 1 2\ngood 1\n", "line 2"),
+        (b"good 1 nan\n", "line 1"),
+        (b"PK\x03\x04\xff", "unpacked"),
+        (b"gut 1 2", "none of"),
+    ],
+)
+def test_a_bad_glove_file_is_named(tmp_path, content, cause):
+    (path := tmp_path / "glove.txt").write_bytes(content)
+    with pytest.raises(InputError, match=cause):
+        read_glove(path, ["good"])

@@ -1,0 +1,174 @@
+"""`train` and `predict`: DistanceNet-Bandit on files, with no daemon."""
+
+import logging
+import tempfile
+from contextlib import suppress
+from dataclasses import fields
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from adapters.bundles import OtherModel, read_model
+from adapters.cli.options import reads_files
+from adapters.cli.output import print_facts, print_json_lines
+from adapters.config.loader import validated
+from adapters.config.schema import Retrain
+from adapters.datasets import Survey, accepted, check_sources, labelled, named_domains
+from adapters.models.card import CARD, facts_of, summary, write_card
+from adapters.models.loading import load_model
+from adapters.models.pretrained import require_transformers
+from adapters.models.training import train_model
+from adapters.progress import progress_bar
+from adapters.reading.files import read_file
+from adapters.reading.options import ReadOptions
+from adapters.reading.rejections import Rejection
+from monitor.archive import MIN_DOMAIN_DOCUMENTS
+from monitor.errors import InputError
+from monitor.records import Record
+from monitor.training.pipelines import corpus_of
+from monitor.training.settings import Distance, Encoder, Policy, TrainingSettings
+
+log = logging.getLogger(__name__)
+
+_PREDICTED_AT_ONCE = 500
+
+
+@reads_files
+def train(
+    options: ReadOptions,
+    source: Annotated[
+        list[Path],
+        typer.Option(
+            metavar="FILE", help="A labelled domain, named by its file up to the first dot. Repeatable."
+        ),
+    ],
+    target: Annotated[
+        Path, typer.Option(metavar="FILE", help="The text to adapt to. Its labels are ignored.")
+    ],
+    out: Annotated[Path, typer.Option(metavar="DIR", help="Where the model goes, replacing any there.")],
+    more_sources: Annotated[
+        list[Path] | None, typer.Argument(hidden=True, metavar="")
+    ] = None,  # --source *.csv
+    validation: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Labelled target text, to reward the bandit with.")
+    ] = None,
+    encoder: Annotated[
+        Encoder,
+        typer.Option(help="fast takes seconds. The others take minutes, and use a GPU if there is one."),
+    ] = TrainingSettings.encoder,
+    pretrained: Annotated[
+        str | None,
+        typer.Option(
+            metavar="NAME", help="A hub model or its folder, by default MiniLM. For bilstm, or a GloVe file."
+        ),
+    ] = None,
+    distance: Distance = TrainingSettings.distance,
+    beta: Annotated[
+        float | None,
+        typer.Option(help="The distance's weight in the loss. By default, chosen on validation."),
+    ] = None,
+    mask_quantile: Annotated[
+        float, typer.Option(help="Sources farther from the target than this get no distance loss.")
+    ] = TrainingSettings.mask_quantile,
+    bandit: Policy = TrainingSettings.bandit,
+    self_training: Annotated[
+        bool, typer.Option(help="Also learn from the model's surest answers on the target.")
+    ] = TrainingSettings.self_training,
+    time_budget: Annotated[
+        str | None,
+        typer.Option(metavar="DURATION", help="Shorten training to about this, such as 90s or 10m."),
+    ] = None,
+    seed: int = TrainingSettings.seed,
+) -> None:
+    """Train a classifier for a target domain, with a bandit choosing among labelled source domains."""
+    given = locals()
+    asked = {field.name: given[field.name] for field in fields(TrainingSettings)}
+    settings = validated(Retrain, asked, "").training()
+    if encoder == "transformer":
+        require_transformers()
+    paths = named_domains([*source, *(more_sources or ())])
+    sources = {name: labelled(accepted(path, options)) for name, path in paths.items()}
+    check_sources({name: Survey.of(path, sources[name]) for name, path in paths.items()})
+    if not (unlabelled := list(accepted(target, options))):
+        raise InputError(f"the target {target} has no documents")
+    labelled_target = _validation(validation, options, sources) if validation else []
+    replaced = _prepare(out, encoder)
+    corpus, excluded = corpus_of(sources, unlabelled, labelled_target)
+    for name in excluded:
+        log.warning("the source `%s` is not used: its labels contradict the others'", name)
+    with progress_bar() as report:
+        trained = train_model(corpus, settings, report)
+    facts = facts_of(sources, unlabelled, settings, trained.account, excluded=excluded)
+    try:
+        for path in replaced:
+            path.unlink(missing_ok=True)
+        trained.save(out)
+        write_card(out, facts, trained.account)
+    except OSError as error:
+        raise InputError(f"--out {out} cannot be written: {error.strerror}") from None
+    print_facts([
+        ("Model", f"{out}, described in {out / CARD}"),
+        ("Pulls", ", ".join(f"{name} {count}" for name, count in facts["pulls"].items())),
+        *(fact for fact in summary(facts) if fact[0] in ("Training", "", "Validation")),
+    ])  # fmt: skip
+
+
+def _prepare(out: Path, encoder: Encoder) -> list[Path]:
+    """Fail now, rather than after training. Returns the files of any transformer that is there."""
+    try:
+        out.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=out).close()
+    except OSError as error:
+        raise InputError(f"--out {out} cannot be written: {error.strerror}") from None
+    earlier = None
+    with suppress(InputError):
+        earlier = read_model(out)
+    names = earlier.files if isinstance(earlier, OtherModel) else []
+    if encoder == "transformer" and not names and (out / "config.json").exists():
+        raise InputError(
+            f"--out {out} holds a config.json that training would overwrite; name another folder"
+        )
+    return [path for path in out.iterdir() if path.name in names]
+
+
+def _validation(path: Path, options: ReadOptions, sources: dict[str, list[Record]]) -> list[Record]:
+    classes = {record.label for records in sources.values() for record in records}
+    usable = [record for record in accepted(path, options) if record.label in classes]
+    if len(usable) < MIN_DOMAIN_DOCUMENTS:
+        raise InputError(
+            f"the validation file {path} has {len(usable)} records labelled with a class of the sources, "
+            f"and needs at least {MIN_DOMAIN_DOCUMENTS}"
+        )
+    return usable
+
+
+@reads_files
+def predict(
+    options: ReadOptions,
+    model: Annotated[Path, typer.Argument(help="A model bundle, from `train` or as `status` names it.")],
+    file: Annotated[Path, typer.Argument(help="The records to classify, or - for standard input.")],
+) -> None:
+    """Print one JSON line for each record. A bad record's line has a null prediction, and says why."""
+    if isinstance(stored := read_model(model), OtherModel) and stored.encoder == "command":
+        raise InputError(f"{model} was trained by `retrain.command`, and only your own program can run it")
+    classifier = load_model(model.resolve())  # a promotion may move the link meanwhile
+    unused = {name: None for name, _ in options.fields if name not in ("text", "id")}  # they cannot be wrong
+    options = options.model_copy(update={"fields": options.fields.model_copy(update=unused)})
+    batch: list[Record | Rejection] = []
+
+    def answer() -> None:
+        records = [item for item in batch if isinstance(item, Record)]
+        lines = iter(classifier.predict(records).lines(records) if records else ())
+        print_json_lines(_unanswered(item) if isinstance(item, Rejection) else next(lines) for item in batch)
+        batch.clear()
+
+    for item in read_file(file, options, None if file.is_file() else answer):
+        batch.append(item)
+        if len(batch) >= _PREDICTED_AT_ONCE:
+            answer()
+    answer()
+
+
+def _unanswered(rejection: Rejection) -> dict[str, object]:
+    return {"id": rejection.position, "prediction": None, "confidence": None, "rejected": rejection.detail}

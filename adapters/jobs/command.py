@@ -1,0 +1,117 @@
+"""A retrain by the user's own program, which is told what to learn from and examined on what it never saw."""
+
+import shutil
+import subprocess
+from collections.abc import Iterable, Sequence
+from itertools import compress
+from pathlib import Path
+from typing import Annotated
+
+import msgspec
+import numpy as np
+
+from adapters.bundles import USERS_FILES, write_bundle
+from adapters.config.units import Command
+from adapters.datasets import write_records
+from adapters.environment import for_users_programs
+from adapters.models.loading import as_transcribed, transcript
+from adapters.models.training import Trained
+from monitor.archive import Archive
+from monitor.classifier import Predictions
+from monitor.errors import InputError
+from monitor.harm.exam import questions
+from monitor.records import Record
+from monitor.training.account import Account
+from monitor.training.gate import asked_of_slow_models
+
+
+class _Answer(msgspec.Struct):
+    id: str | int
+    prediction: str | int
+    confidence: Annotated[float, msgspec.Meta(ge=0, le=1)] | None = None
+
+
+def train_by_command(
+    command: Command,
+    folder: Path,
+    archive: Archive,
+    target: Sequence[Record],
+    ranking: Account,
+    seconds: float,
+) -> Trained:
+    """`ranking` is the fast encoder's run. Sources come first that are near, and that its bandit favoured."""
+    shutil.rmtree(folder, ignore_errors=True)  # an interrupted run's
+    output, predictions = folder / "output", folder / "predictions.jsonl"
+    output.mkdir(parents=True)
+
+    def written(name: str, records: Iterable[Record]) -> str:
+        write_records(folder / name, records)
+        return str(folder / name)
+
+    def source(place: int, name: str) -> dict[str, object]:
+        own = list(compress(archive.records, archive.rows_of(name) & ~archive.held_out))
+        return {
+            "name": name,
+            "path": written(f"source-{place}.jsonl", (Record(r.text, label=r.label) for r in own)),
+            "documents": len(own),
+            "share": round(ranking.pulls[name] / sum(ranking.pulls.values()), 4),
+            "distance": round(ranking.distances[name], 4),
+        }
+
+    asked = questions(archive, np.ones(len(archive.records), bool))
+    texts = sorted(
+        {record.text for record in (*compress(archive.records, asked), *asked_of_slow_models(target))}
+    )
+    exam = [Record(text, id=str(number)) for number, text in enumerate(texts)]
+    ranked = sorted(ranking.pulls, key=lambda name: ranking.distances[name] / ranking.favour[name])
+    description = {
+        "classes": archive.classes,
+        "sources": [source(*each) for each in enumerate(ranked, start=1)],
+        "target": written("target.jsonl", (Record(record.text) for record in target)),
+        "exam": written("exam.jsonl", exam),
+        "output": str(output),
+        "predictions": str(predictions),
+        "seconds": round(seconds),
+    }
+    (folder / "job.json").write_bytes(msgspec.json.format(msgspec.json.encode(description), indent=1))
+    _run(command, folder / "job.json", seconds)
+    stored = transcript(exam, _answers(predictions, exam, archive.classes), archive.names)
+
+    def save(bundle: Path) -> None:
+        shutil.copytree(output, bundle / USERS_FILES)
+        write_bundle(bundle, stored)
+
+    return Trained(as_transcribed(stored), ranking, save)
+
+
+def _run(command: Command, description: Path, seconds: float) -> None:
+    arguments = [*command.arguments, str(description)]
+    try:
+        done = subprocess.run(arguments, cwd=command.folder, env=for_users_programs(), timeout=seconds)
+    except OSError as error:
+        raise InputError(f"`retrain.command` could not be started: {error.strerror}") from None
+    except subprocess.TimeoutExpired:
+        raise InputError("it ran past `retrain.timeout`") from None
+    if done.returncode:
+        raise InputError(f"`retrain.command` ended with status {done.returncode}")
+
+
+def _answers(path: Path, exam: list[Record], classes: list[str]) -> Predictions:
+    if not path.is_file():
+        raise InputError("`retrain.command` wrote no `predictions` file, so its model cannot be judged")
+    try:
+        lines = msgspec.json.Decoder(_Answer).decode_lines(path.read_bytes())
+    except msgspec.DecodeError as error:
+        raise InputError(f"`retrain.command` wrote a bad line of `predictions`: {error}") from None
+    given = {
+        str(line.id): Record("", prediction=str(line.prediction), confidence=line.confidence)
+        for line in lines
+    }
+    if missing := sum(record.id not in given for record in exam):
+        raise InputError(
+            f"`retrain.command` answered {len(exam) - missing:,} of the exam's {len(exam):,} ids"
+        )
+    answers = Predictions.recorded([given[record.id or ""] for record in exam])
+    if set(classes).isdisjoint(answers.labels):
+        raise InputError("none of `retrain.command`'s predictions is among the job's `classes`")
+    return answers

@@ -1,0 +1,63 @@
+"""The jobs that compare models: a retrain with its gate, and the audit of a promoted model."""
+
+import time
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+
+from adapters.jobs.command import train_by_command
+from adapters.jobs.folder import JobFolder, Result, Task
+from adapters.models.card import facts_of, write_card
+from adapters.models.training import train_model
+from monitor.classifier import Model, SlowModel
+from monitor.errors import InputError
+from monitor.harm.calibration import Calibration
+from monitor.harm.exam import Exam, Trial
+from monitor.harm.fitting import calibrate
+from monitor.progress import within
+from monitor.records import Record
+from monitor.training.corpus import Corpus
+from monitor.training.gate import Gate
+from monitor.training.paired import Paired
+from monitor.training.pipelines import Domains, archive_of
+
+TRAINING_SHARE = 0.6  # of a job's time; the gate and the calibration need the rest
+
+
+def retrain(
+    folder: JobFolder, task: Task, domains: Domains, target: list[Record], incumbent: Model | SlowModel | None
+) -> tuple[Result, Callable[[Path], None], Calibration]:
+    """The verdict, a function that saves the model's bundle, and its calibration."""
+    assert task.training
+    if not target:
+        raise InputError("the recent documents are no longer kept (see `retention.documents`)")
+    deadline = time.monotonic() + task.timeout
+    archive = archive_of(domains, task.doubted_before)
+    budget = min(task.training.time_budget or task.timeout, TRAINING_SHARE * task.timeout)
+    settings = replace(
+        task.training, time_budget=budget, encoder="fast" if task.command else task.training.encoder
+    )
+    trained = train_model(Corpus.of(archive, target, []), settings, within(folder.report, 0, 0.8))
+    if task.command:
+        seconds = 0.9 * (deadline - time.monotonic())
+        trained = train_by_command(
+            task.command, folder.path / "command", archive, target, trained.account, seconds
+        )
+    folder.report("Judging the model", 0.8)
+    exam, trial = Exam.of(archive), Trial.of(trained.model, archive)
+    verdict = Gate(exam, target).verdict(Trial.of(incumbent, archive), trial)
+    superseded = [name for name in domains if name not in archive.names]
+    facts = facts_of(domains, target, settings, trained.account, verdict, superseded)
+    facts["encoder"] = "command" if task.command else settings.encoder
+
+    def save(bundle: Path) -> None:
+        trained.save(bundle)
+        write_card(bundle, facts, trained.account)
+
+    result = Result(passed=verdict.passed, reason=verdict.reason, gain=verdict.gain, pulls=facts["pulls"])
+    return result, save, calibrate(exam, trial)
+
+
+def audit(labelled: list[Record], previous: Model | SlowModel, promoted: Model | SlowModel) -> Result:
+    paired = Paired.of(labelled, previous.predict(labelled), promoted.predict(labelled))
+    return Result(passed=not paired.fails_audit, reason=f"It scores {paired}.", gain=paired.gain)

@@ -1,0 +1,1 @@
+"""Training, describing, loading and running models of every encoder."""

@@ -1,0 +1,61 @@
+"""Questions about the kept models and what has been in service."""
+
+from adapters.store.reader import Reader
+from adapters.store.saved import Bundle, Lineup
+from monitor.errors import InputError
+from monitor.memory import Memory
+
+
+class Roster:
+    def __init__(self, reader: Reader) -> None:
+        self._reader = reader
+
+    def models(self) -> list[tuple[Bundle, str | None]]:
+        """Oldest first, each with the last verdict on it."""
+        query = "SELECT version, folder, verdict FROM bundles WHERE kind = 'model' ORDER BY version"
+        rows = self._reader.database.execute(query)
+        return [(Bundle("model", version, folder), verdict) for version, folder, verdict in rows]
+
+    def model(self, version: int) -> Bundle:
+        kept = {model.version: model for model, _ in self.models()}
+        if version not in kept:
+            raise InputError(f"no model {version} is kept; there are: {', '.join(map(str, kept)) or 'none'}")
+        return kept[version]
+
+    def waiting(self, memory: Memory) -> Bundle | None:
+        """The published model that the user has yet to serve."""
+        if memory.attempt is None or ((job := self._reader.running_job()) and job.kind == "retrain"):
+            return None
+        return next((model for model, verdict in reversed(self.models()) if verdict == "published"), None)
+
+    def previous(self) -> Lineup | None:
+        """What a rollback restores: the last lineup of another model, passing over those rolled back."""
+        lineups = self._reader.lineups(-1)
+        undone = [model for model, verdict in self.models() if verdict == "rolled_back"]
+        for lineup in lineups[1:]:
+            if lineup.model is None and lineup.seed != lineups[0].seed:
+                return None  # that reference file, with its predictions, is gone
+            if lineup.model not in (lineups[0].model, *undone):
+                return lineup
+        return None
+
+    def first_lineup_of(self, seed: str) -> Lineup:
+        """Since the reference file last changed."""
+        first, *earlier = self._reader.lineups(-1)
+        for lineup in earlier:
+            if lineup.seed != seed:
+                break
+            first = lineup
+        return first
+
+    def calibration_of(self, model: Bundle) -> Bundle | None:
+        """The last that it served with, or else the one that its job made."""
+        for lineup in self._reader.lineups(-1):
+            if lineup.model == model and not lineup.outdated:
+                return lineup.calibration
+        row = self._reader.database.execute(
+            "SELECT version, folder FROM bundles"
+            " WHERE kind = 'calibration' AND job = (SELECT job FROM bundles WHERE folder = ?)",
+            (model.folder,),
+        ).fetchone()
+        return Bundle("calibration", *row) if row else None

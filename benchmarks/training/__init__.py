@@ -1,0 +1,1 @@
+"""How good retraining is on real data, and how safe the gate."""

@@ -1,0 +1,22 @@
+from benchmarks import training
+from benchmarks.common import Bench
+from benchmarks.training.gate import promotions
+from benchmarks.training.paper_tables import table_3, table_4, table_5
+from benchmarks.training.sources import bad_sources, large_archive
+from benchmarks.training.targets import ablation, bilstm, fast, transformer
+
+PARTS = [
+    fast,
+    bilstm,
+    transformer,
+    ablation,
+    table_3,
+    table_4,
+    table_5,
+    bad_sources,
+    large_archive,
+    promotions,
+]
+
+if __name__ == "__main__":
+    Bench(training.__doc__, PARTS).run()

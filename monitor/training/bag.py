@@ -1,0 +1,69 @@
+"""The fast encoder: a weighted bag of words and word pairs, then a linear head."""
+
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from monitor.training.corpus import Corpus
+from monitor.training.network import Network, Recipe
+
+MIN_WIDTH = 16
+ENCODER_RATE = 0.05
+HEAD_RATE = 0.02
+TERM_DROPOUT = 0.3
+
+
+class BagNetwork(Network):
+    """Its steps are too small to gain from a GPU."""
+
+    recipe = Recipe(32, 32, 4, epochs=6, least_pulls=100, most_pulls=1500, validation_documents=1000)
+
+    def __init__(self, corpus: Corpus, seed: int) -> None:
+        self._rng = np.random.default_rng(seed)
+        # Terms of the target alone would be trained by the distance loss alone, which makes them noise.
+        self._labelled = corpus.vectors[np.concatenate(list(corpus.sources.values()))].sign().sum(axis=0) >= 2
+        self._vectors = corpus.vectors.copy()
+        self._vectors.data *= self._labelled[self._vectors.indices]
+        self._vectors.eliminate_zeros()
+        width = max(MIN_WIDTH, min(len(corpus.classes), 64))
+        self._embedding = self._parameter((corpus.vectors.shape[1], width), 0.01)
+        self._head = self._parameter((width, len(corpus.classes)), 1.0 / width**0.5)
+        self._bias = self._parameter((len(corpus.classes),), 0.0)
+        groups: list[dict[str, Any]] = [
+            {"params": [self._embedding], "lr": ENCODER_RATE},
+            {"params": [self._head, self._bias], "lr": HEAD_RATE},
+        ]
+        self.optimiser = torch.optim.Adagrad(groups, initial_accumulator_value=1e-5)
+
+    def forward(self, rows: np.ndarray, *, training: bool) -> tuple[Tensor, Tensor]:
+        batch = self._vectors[rows]
+        if training:
+            batch.data *= (self._rng.random(batch.nnz, np.float32) >= TERM_DROPOUT) / np.float32(
+                1 - TERM_DROPOUT
+            )
+            batch.eliminate_zeros()
+        codes = nn.functional.embedding_bag(
+            torch.from_numpy(batch.indices.astype(np.int64)),
+            self._embedding,
+            torch.from_numpy(batch.indptr[:-1].astype(np.int64)),
+            mode="sum",
+            sparse=True,
+            per_sample_weights=torch.from_numpy(batch.data),
+        )
+        return codes, codes @ self._head + self._bias
+
+    def descend(self, loss: Tensor) -> None:
+        self.optimiser.zero_grad()
+        torch.autograd.backward(loss)
+        with torch.sparse.check_sparse_tensor_invariants(enable=False):  # type: ignore[no-untyped-call]
+            self.optimiser.step()
+
+    @torch.no_grad()
+    def linear(self) -> tuple[np.ndarray, np.ndarray]:
+        """The encoder and head multiplied out into weights and a bias, which is how the daemon runs them."""
+        return (self._embedding @ self._head).numpy() * self._labelled[:, None], self._bias.numpy().copy()
+
+    def _parameter(self, shape: tuple[int, ...], scale: float) -> nn.Parameter:
+        return nn.Parameter(torch.from_numpy(self._rng.standard_normal(shape, np.float32) * scale))

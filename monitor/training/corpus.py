@@ -1,0 +1,99 @@
+"""All that a job may learn from, in one run of rows: the sources, the target, and its labelled documents."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+
+from monitor.archive import Archive, lots_of
+from monitor.classifier import softmax
+from monitor.records import Record
+from monitor.text.features import FeatureSpace, Terms
+from monitor.text.words import Words, split_words
+from monitor.training.linear import fit_weights, most_features
+from monitor.training.validation import Validation
+
+VALIDATION_SHARE = 0.08
+MAX_VALIDATION_DOCUMENTS = 1000
+
+
+@dataclass(frozen=True, eq=False)
+class Corpus:
+    classes: list[str]
+    texts: list[str]
+    words: Words
+    features: FeatureSpace
+    vectors: sparse.csr_array
+    label: np.ndarray  # -1 for the target
+    sources: dict[str, np.ndarray]  # each one's training rows
+    spare: dict[str, np.ndarray]  # and those that it has lent to validation
+    target: np.ndarray
+    novel: np.ndarray  # the target's rows that may be given pseudo-labels
+    validation: Validation
+
+    @classmethod
+    def of(cls, archive: Archive, target: Sequence[Record], labelled_target: Sequence[Record]) -> "Corpus":
+        """The archive's held-out split is left out, and so is the target's share of it for self-training.
+
+        Without `labelled_target`, part of each source validates, weighted by its likeness to the target.
+        """
+        known, held_out_below = archive.lots, archive.lots[archive.held_out].max(initial=-1)
+        archive = archive.only(~archive.held_out)
+        labelled_target = [record for record in labelled_target if record.label in archive.classes]
+        parts = archive.records, target, labelled_target
+        texts = [record.text for part in parts for record in part]
+        ours, theirs, labelled = np.split(np.arange(len(texts)), np.cumsum(list(map(len, parts)))[:-1])
+        given = [archive.classes.index(record.label or "") for record in labelled_target]
+        label = np.concatenate([archive.label, np.full(len(theirs), -1), np.array(given, int)])
+        words = split_words(texts)
+        terms, lots = Terms.of(words), lots_of(words)
+
+        lent = np.zeros(len(ours), bool) if labelled_target else _lent(archive.lots)
+        readable = np.concatenate([~lent, np.ones(len(theirs), bool), np.zeros(len(labelled), bool)])
+        features = FeatureSpace.of(terms, readable, most_features(archive))
+        vectors = features.vectors(terms)
+        if labelled_target:
+            validation = Validation(labelled, label[labelled], np.full(len(given), 1 / len(given)), True)
+        else:
+            weights, bias = fit_weights(vectors[ours], archive.domain, len(archive.names), ~lent, lent)
+            resemblance = softmax(vectors[theirs] @ weights + bias).mean(axis=0)
+            # The even share keeps the model good at domains that the traffic may return to.
+            shares = archive.weights(lent, resemblance + 1 / len(resemblance))
+            validation = Validation(ours[lent], archive.label[lent], shares, False)
+
+        sources = {name: ours[archive.rows_of(name) & ~lent] for name in archive.names}
+        sources = {name: rows for name, rows in sources.items() if len(rows)}
+        spare = {name: ours[archive.rows_of(name) & lent] for name in sources}
+        distinct, first = np.unique(lots[theirs], return_index=True)
+        seen = np.isin(distinct, np.concatenate([known, lots[labelled]]))
+        novel = np.sort(theirs[first[~seen & (distinct > held_out_below)]])
+        return cls(
+            archive.classes, texts, words, features, vectors, label, sources, spare, theirs, novel, validation
+        )
+
+    @property
+    def class_shares(self) -> np.ndarray:
+        labels = self.label[np.concatenate(list(self.sources.values()))]
+        return np.bincount(labels, minlength=len(self.classes)) / len(labels)
+
+    def distances(self) -> dict[str, float]:
+        """From the target to each source: L2 between mean vectors, less what sampling alone would give."""
+
+        def mean_and_noise(rows: np.ndarray) -> tuple[np.ndarray, float]:
+            vectors = self.vectors[rows]
+            mean = vectors.mean(axis=0)
+            return mean, (np.square(vectors.data).sum() / len(rows) - mean @ mean) / max(len(rows) - 1, 1)
+
+        target, noise = mean_and_noise(self.target)
+        means = ((name, *mean_and_noise(rows)) for name, rows in self.sources.items())
+        return {
+            name: float(np.sqrt(max(np.square(mean - target).sum() - noise - own, 0)))
+            for name, mean, own in means
+        }
+
+
+def _lent(lots: np.ndarray) -> np.ndarray:
+    """The lowest lots, so that copies of a text stay together."""
+    count = np.clip(round(VALIDATION_SHARE * len(lots)), min(50, len(lots) // 5), MAX_VALIDATION_DOCUMENTS)
+    return np.asarray(lots <= np.sort(lots)[count])

@@ -1,0 +1,85 @@
+"""What the BiLSTM and the transformer share: they read tokens, and run on a GPU if there is one."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from monitor.classifier import Predictions, softmax
+from monitor.records import Record
+from monitor.training.network import Network, Recipe
+
+_READ_AT_ONCE = 256
+
+
+class Heavy(nn.Module, ABC):
+    recipe: Recipe
+    rate: float
+    group: int  # how many texts of like length are padded together on a CPU
+    padding = 0
+
+    def __init__(self, classes: list[str]) -> None:
+        super().__init__()
+        self.classes = classes
+        self.device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
+
+    @abstractmethod
+    def tokens(self, texts: list[str]) -> Sequence[Sequence[int] | np.ndarray]:
+        """At least one for each text."""
+
+    @abstractmethod
+    def forward(self, tokens: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:
+        """Representations and logits, which do not depend on the padding."""
+
+    def read(self, texts: list[str]) -> tuple[Tensor, Tensor]:
+        sequences = self.tokens(texts)
+        order = np.argsort([len(sequence) for sequence in sequences], kind="stable")
+        most, results = self.group if self.device.type == "cpu" else 64, []
+        for group in np.array_split(order, -(-len(order) // most)):
+            lengths = np.array([len(sequences[row]) for row in group])
+            mask = (
+                np.arange(-(-lengths.max() // 16) * 16) < lengths[:, None]
+            )  # few shapes, so kernels are reused
+            tokens = np.full(mask.shape, self.padding)
+            tokens[mask] = np.concatenate([sequences[row] for row in group])
+            results.append(self(*(torch.from_numpy(each).to(self.device) for each in (tokens, mask))))
+        codes, logits = (torch.cat(parts).float()[np.argsort(order)] for parts in zip(*results, strict=True))
+        return codes, logits
+
+    @torch.no_grad()
+    def predict(self, records: Sequence[Record]) -> Predictions:
+        self.eval()
+        texts, logits = [record.text for record in records], [np.zeros((0, len(self.classes)))]
+        for start in range(0, len(texts), _READ_AT_ONCE):
+            logits.append(self.read(texts[start : start + _READ_AT_ONCE])[1].cpu().numpy())
+        return Predictions.likeliest(softmax(np.concatenate(logits)), self.classes)
+
+
+class HeavyNetwork(Network):
+    def __init__(self, model: Heavy, texts: list[str]) -> None:
+        self.model, self.recipe, self._texts = model.to(model.device), model.recipe, texts
+        self._parameters = [each for each in model.parameters() if each.requires_grad]
+        self.optimiser = torch.optim.AdamW(self._parameters, model.rate, fused=True)
+        # bfloat16 about halves the time where the hardware has it, and is emulated, slowly, elsewhere.
+        self._halved = (
+            torch.cuda.is_bf16_supported(including_emulation=False)
+            if model.device.type == "cuda"
+            else torch.cpu._is_avx512_bf16_supported()
+        )
+
+    def forward(self, rows: np.ndarray, *, training: bool) -> tuple[Tensor, Tensor]:
+        self.model.train(training)
+        with torch.autocast(self.model.device.type, torch.bfloat16, enabled=self._halved):
+            return self.model.read([self._texts[row] for row in rows])
+
+    def descend(self, loss: Tensor) -> None:
+        self.optimiser.zero_grad()
+        torch.autograd.backward(loss)
+        nn.utils.clip_grad_norm_(self._parameters, 1.0)
+        self.optimiser.step()
+
+
+def use_threads(count: int | None) -> None:
+    torch.set_num_threads(count or torch.get_num_threads())

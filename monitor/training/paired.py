@@ -1,0 +1,55 @@
+"""Two models compared on the same labelled documents."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from scipy import special
+
+from monitor.classifier import Predictions
+from monitor.records import Record
+
+AUDIT_LEVEL = 0.005  # at each of up to seven looks
+LEAST_HARM = 0.01
+
+
+@dataclass(frozen=True)
+class Paired:
+    labels: int
+    wins: int  # documents that the new model alone gets right
+    losses: int
+
+    @classmethod
+    def of(cls, records: Sequence[Record], old: Predictions, new: Predictions) -> "Paired":
+        """Copies of a text count once, and a document that lacks its label or an answer not at all."""
+        rows = zip(records, old.labels, new.labels, strict=True)
+        gains = {
+            record.text: (ours == record.label) - (theirs == record.label)
+            for record, theirs, ours in rows
+            if None not in (record.label, theirs, ours)
+        }
+        return cls(len(gains), *map(list(gains.values()).count, (1, -1)))
+
+    @property
+    def gain(self) -> float:
+        return (self.wins - self.losses) / max(self.labels, 1)
+
+    def better(self, level: float) -> bool:
+        """By McNemar's exact test, one-sided.
+
+        >>> Paired(100, wins=9, losses=2).better(0.05), Paired(100, wins=9, losses=3).better(0.05)
+        (True, False)
+        """
+        return bool(special.bdtr(self.losses, self.wins + self.losses, 0.5) < level)
+
+    def worse(self, level: float) -> bool:
+        return Paired(self.labels, self.losses, self.wins).better(level)
+
+    @property
+    def fails_audit(self) -> bool:
+        return self.worse(AUDIT_LEVEL) and self.gain < -LEAST_HARM
+
+    def __str__(self) -> str:
+        return (
+            f"{self.gain * 100:+.1f} points on {self.labels:,} labels of this traffic that it never saw "
+            f"({self.wins} answers mended, {self.losses} spoiled)"
+        )

@@ -1,0 +1,66 @@
+"""Letting a model learn the target's own words from its surest answers there."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from monitor.training.corpus import Corpus
+from monitor.training.linear import fit_weights
+
+Linear = tuple[np.ndarray, np.ndarray]  # weights and bias
+
+ROUNDS = (0.5, 0.7, 0.8)  # the share of the target that is pseudo-labelled in each
+LEAST_NOVEL = 100  # documents
+MOST_WEIGHT = 4.0
+
+
+@dataclass(frozen=True, eq=False)
+class PseudoLabels:
+    rows: np.ndarray
+    labels: np.ndarray
+    weights: np.ndarray
+
+    @classmethod
+    def of(cls, rows: np.ndarray, logits: np.ndarray, share: float, usual: np.ndarray) -> "PseudoLabels":
+        """The surest `share` of each predicted class, however many the target has of it.
+
+        They are weighted to the sources' `usual` class shares. Otherwise a model that leans towards
+        one class would teach itself to lean further, with every word that is common in the target.
+
+        >>> logits = np.array([[3, 0], [1, 0], [2, 0], [4, 0], [0, 1], [0, 2]])
+        >>> chosen = PseudoLabels.of(np.arange(6), logits, 0.5, np.array([0.5, 0.5]))
+        >>> chosen.rows.tolist(), chosen.weights.tolist()
+        ([3, 0, 5], [0.75, 0.75, 1.5])
+        """
+        answers, (second, best) = logits.argmax(axis=1), np.sort(logits, axis=1)[:, -2:].T
+        surest_first = np.argsort(second - best, kind="stable")
+        by_class = [surest_first[answers[surest_first] == label] for label in range(len(usual))]
+        chosen = np.concatenate([own[: int(share * len(own))] for own in by_class])
+        counts = np.bincount(answers[chosen], minlength=len(usual))
+        weights = np.minimum(usual * len(chosen) / np.maximum(counts, 1), MOST_WEIGHT)
+        return cls(rows[chosen], answers[chosen], weights[answers[chosen]])
+
+
+def pooled(
+    corpus: Corpus, favour: Mapping[str, float], answers: PseudoLabels | None, *, with_spare: bool = False
+) -> Linear:
+    """An SVM on the sources, each weighted by its `favour`, and on any pseudo-labels."""
+    labels, weights = corpus.label.copy(), np.zeros(len(corpus.label))
+    for name, rows in corpus.sources.items():
+        weights[rows], weights[corpus.spare[name]] = favour[name], favour[name] * with_spare
+    if answers:
+        labels[answers.rows], weights[answers.rows] = answers.labels, answers.weights
+    return fit_weights(corpus.vectors, labels, len(corpus.classes), weights, np.zeros(len(labels), bool))
+
+
+def self_trained(corpus: Corpus) -> Linear:
+    """The plain way, with no network and no bandit."""
+    even = dict.fromkeys(corpus.sources, 1.0)
+    weights, bias = pooled(corpus, even, None)
+    for share in ROUNDS if len(corpus.novel) >= LEAST_NOVEL else ():
+        logits = corpus.vectors[corpus.novel] @ weights + bias
+        weights, bias = pooled(
+            corpus, even, PseudoLabels.of(corpus.novel, logits, share, corpus.class_shares)
+        )
+    return weights, bias

@@ -1,0 +1,56 @@
+"""Any Hugging Face encoder, with the head that `transformers` itself gives it."""
+
+import copy
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from monitor.training.heavy import Heavy
+from monitor.training.network import Recipe
+
+MAX_TOKENS = 256
+_CHARACTERS_PER_TOKEN = 16  # more than any text needs; the tokenizer is spared what would be cut anyway
+
+
+class TransformerClassifier(Heavy):
+    recipe = Recipe(
+        16, 4, 12, epochs=1.2, least_pulls=20, most_pulls=150, validation_documents=100, warm_up=0.06
+    )
+    group = 5
+
+    def __init__(self, model: Any, tokenizer: Any) -> None:
+        """A model for sequence classification, and its tokenizer."""
+        super().__init__([model.config.id2label[index] for index in range(model.config.num_labels)])
+        self.model, self.tokenizer, self.padding = model.to(self.device), tokenizer, tokenizer.pad_token_id
+        tokenizer.model_max_length = min(tokenizer.model_max_length, MAX_TOKENS)  # it is saved with the model
+        self.rate = 1e-4 * (384 / max(model.config.hidden_size, 384)) ** 2  # wider ones need smaller steps
+
+    @classmethod
+    def maker(cls, load: Callable[[], tuple[Any, Any]], seed: int) -> Callable[[], "TransformerClassifier"]:
+        """Each that it makes starts from the same weights."""
+        torch.manual_seed(seed)  # loading draws the head's
+        model, tokenizer = load()
+        # Training moves only the sources' words, and would leave the target's behind.
+        model.get_input_embeddings().requires_grad_(False)
+        if not torch.cuda.is_available():
+            model.set_attn_implementation("eager")  # a third quicker there, in bfloat16
+        for module in model.modules():
+            if isinstance(module, torch.nn.Dropout):
+                module.p = 0  # in about one pass nothing overfits, and on a CPU it would take half the time
+
+        def make() -> TransformerClassifier:
+            torch.manual_seed(seed)
+            return cls(copy.deepcopy(model), tokenizer)
+
+        return make
+
+    def tokens(self, texts: list[str]) -> list[list[int]]:
+        starts = [text[: _CHARACTERS_PER_TOKEN * MAX_TOKENS] for text in texts]
+        return [own or [self.padding] for own in self.tokenizer(starts, truncation=True)["input_ids"]]
+
+    def forward(self, tokens: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:
+        output = self.model(input_ids=tokens, attention_mask=mask.long(), output_hidden_states=True)
+        codes = (output.hidden_states[-1] * mask[:, :, None]).sum(1) / mask.sum(1, keepdim=True)
+        return codes, output.logits

@@ -1,0 +1,57 @@
+"""The labelled documents that reward the bandit, choose β and say when to stop."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import optimize, special
+
+from monitor.classifier import softmax
+
+
+@dataclass(frozen=True, eq=False)
+class Validation:
+    """Each method takes logits with a row for each of its documents."""
+
+    rows: np.ndarray
+    labels: np.ndarray
+    weights: np.ndarray  # they sum to 1
+    on_target: bool
+
+    @property
+    def entropy(self) -> float:
+        """The loss of knowing only the class shares."""
+        return float(special.entr(np.bincount(self.labels, self.weights)).sum())
+
+    def accuracy(self, logits: np.ndarray) -> float:
+        return float(self.weights @ (logits.argmax(axis=1) == self.labels))
+
+    def loss(self, logits: np.ndarray) -> float:
+        """Cross-entropy at the best temperature, so that growing surer counts for nothing by itself."""
+        logits = logits - logits.mean(axis=1, keepdims=True)
+        logits = logits / (logits.std() + 1e-9)
+        truth, scale = logits[np.arange(len(logits)), self.labels], 1.0
+        for _ in range(4):  # Newton's method
+            chances = softmax(logits * scale)
+            mean = (chances * logits).sum(axis=1)
+            curvature = self.weights @ ((chances * np.square(logits)).sum(axis=1) - np.square(mean))
+            scale -= self.weights @ (mean - truth) / (curvature + 1e-9)
+            scale = float(np.clip(scale, 0.2, 8))
+        return self._cross_entropy(logits * scale)
+
+    def blend(self, models: Sequence[np.ndarray], usual: Sequence[float]) -> np.ndarray:
+        """The factors under which the models' sum gives the most honest probabilities.
+
+        A few documents move them only a little from the `usual` ones.
+        """
+        logits, start = np.stack(models, axis=-1), np.array(usual)
+
+        def loss(factors: np.ndarray) -> float:
+            doubt = np.square((factors - start) / (0.55 * start)).sum() / 2
+            return self._cross_entropy(logits @ factors) + float(doubt * np.square(self.weights).sum())
+
+        return np.asarray(optimize.minimize(loss, start, bounds=[(0, None)] * len(start)).x, np.float32)
+
+    def _cross_entropy(self, logits: np.ndarray) -> float:
+        chances = special.log_softmax(logits, axis=1)
+        return -float(self.weights @ chances[np.arange(len(self.labels)), self.labels])

@@ -1,0 +1,91 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import stats
+
+from adapters.demo.reviews import reviews
+from adapters.demo.story import unlabelled
+from monitor.archive import Archive
+from monitor.classifier import Model, Predictions, SlowModel
+from monitor.harm.exam import Exam, Trial
+from monitor.records import Record
+from monitor.training.gate import Gate
+from monitor.training.linear import fit_classifier
+from monitor.training.paired import Paired
+
+CAMERAS = reviews("cameras", 800, seed=1)
+
+
+@pytest.fixture(scope="module")
+def exam():
+    return Exam.of(
+        Archive.of({name: reviews(name, 500, seed=0) for name in ("novels", "phones", "groceries")})
+    )
+
+
+@pytest.fixture(scope="module")
+def gate(exam):
+    return Gate(exam, list(map(unlabelled, CAMERAS)))
+
+
+def trained_on(exam, *names):
+    return Model(fit_classifier(exam.archive, exam.archive.rows_of(*names)), list(names))
+
+
+def verdict(gate, exam, old, new):
+    models = (trained_on(exam, *each) if isinstance(each, list) else each for each in (old, new))
+    return gate.verdict(*(Trial.of(model, exam.archive) for model in models))
+
+
+def test_only_a_real_gain_on_the_target_passes(gate, exam):
+    assert verdict(gate, exam, ["novels"], ["novels", "phones"]).passed
+    assert not verdict(gate, exam, ["novels"], ["novels"]).passed
+    assert not verdict(gate, exam, ["novels", "phones"], ["novels"]).passed
+    unrelated = verdict(gate, exam, ["novels", "phones"], ["novels", "phones", "groceries"])
+    assert unrelated.gain < unrelated.evidence.margin < unrelated.evidence.overall
+    assert "over the whole archive" in verdict(gate, exam, ["novels", "groceries"], ["phones"]).reason
+
+
+def test_confidence_earns_nothing(gate, exam):
+    old = trained_on(exam, "novels").classifier
+    sure = Model(replace(old, weights=64 * old.weights, bias=64 * old.bias), ["novels", "phones"])
+    result = verdict(gate, exam, ["novels"], sure)
+    assert (result.passed, result.gain) == (False, 0)
+
+
+def test_a_model_that_beats_the_judge_is_not_replaced_by_one_like_the_judge(gate, exam):
+    truth = {record.text: record.label for record in [*exam.archive.records, *CAMERAS]}
+    perfect = SlowModel(
+        lambda records: Predictions([truth[r.text] for r in records], np.ones(len(records))),
+        exam.archive.names,
+    )
+    refused, passed = (
+        verdict(gate, exam, perfect, exam.archive.names),
+        verdict(gate, exam, exam.archive.names, perfect),
+    )
+    assert refused.evidence.judged > 0 > refused.gain
+    assert (refused.passed, passed.passed) == (False, True)
+
+
+def test_target_labels_overrule_the_judge_and_only_held_out_ones_count(exam):
+    good = verdict(Gate(exam, CAMERAS), exam, ["novels"], ["novels", "phones"])
+    assert good.passed
+    assert "labels of this traffic" in good.reason
+    assert 120 < good.evidence.paired.labels < 200
+    flipped = [Record(r.text, label="positive" if r.label == "negative" else "negative") for r in CAMERAS]
+    bad = verdict(Gate(exam, flipped), exam, ["novels"], ["novels", "phones"])
+    assert (bad.passed, bad.evidence.judged) == (False, good.evidence.judged)
+
+
+@given(st.integers(0, 60), st.integers(0, 60))
+def test_the_paired_test_is_the_exact_sign_test(wins, losses):
+    chance = stats.binomtest(wins, wins + losses, alternative="greater").pvalue if wins + losses else 1
+    assert Paired(200, wins, losses).better(0.05) == (chance < 0.05) == Paired(200, losses, wins).worse(0.05)
+
+
+def test_copies_of_a_text_are_one_piece_of_evidence():
+    old, new = (Predictions([answer] * 30, np.ones(30)) for answer in "ab")
+    assert Paired.of([Record("same", label="a")] * 30, old, new) == Paired(1, 0, 1)
