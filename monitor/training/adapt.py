@@ -15,15 +15,12 @@ from monitor.training.corpus import Corpus
 from monitor.training.course import Course, Plan, Spent, unhurried
 from monitor.training.heavy import HeavyNetwork
 from monitor.training.self_training import LEAST_NOVEL, ROUNDS, Linear, PseudoLabels, pooled
-from monitor.training.settings import TrainingSettings
+from monitor.training.settings import BETAS, TrainingSettings
 
-USUAL_BLEND = (
-    0.25,
-    1.7,
-)  # the factors on the bag network's and the SVM's logits, before validation has its say
-USUAL_HEAVY_BLEND = 0.7, 0.5  # likewise for a heavy network and the fast model
+# The factors on two models' logits, before validation has its say.
+USUAL_BLEND = 0.25, 1.7  # the bag network and the SVM
+USUAL_HEAVY_BLEND = 0.7, 0.5  # a heavy network and the fast model
 MOST_TAUGHT = 3000  # documents, for a heavy network
-SHORTLIST = 8  # a heavy network's few pulls cannot explore more sources
 FAST_SHARE = 0.15  # of a heavy job's time
 
 
@@ -71,12 +68,10 @@ def adapt_heavy(
     spent: Spent = unhurried,
     report: Report = silently,
 ) -> tuple[HeavyNetwork, Account]:
-    """The fast model goes first, to shortlist the sources and to help with the pseudo-labels."""
-    scout = replace(settings, beta=0.01 if settings.beta is None else settings.beta)
+    """The fast model goes first, since its pulls are cheap, and later helps with the pseudo-labels."""
+    scout = replace(settings, beta=BETAS[0] if settings.beta is None else settings.beta)
     fast, found = adapt_fast(corpus, scout, lambda: spent() / FAST_SHARE, lambda *_: report("Scouting", 0))
-    ranked = sorted(found.pulls, key=found.pulls.__getitem__, reverse=True)
-    shortlist = ranked[:SHORTLIST] if settings.bandit == "softmax" else ranked
-    prior = {name: max(found.pulls[name], 1) for name in found.pulls if name in shortlist}
+    prior = {name: max(pulls, 1) for name, pulls in found.pulls.items()}
     before = min(spent(), 0.5)
     plan = Plan(corpus, settings, prior, found.masked, lambda: (spent() - before) / (1 - before), report)
     course = Course.with_best_beta(plan, new_network)
