@@ -53,7 +53,7 @@ class Adversarial(Course):
         codes, logits = self.network.forward(rows, training=True)
         backwards = (1 + beta) * codes.detach() - beta * codes  # the same values
         sides = (torch.arange(len(rows)) >= len(source)).long()
-        loss = nn.functional.cross_entropy(logits[: len(source)], torch.from_numpy(self._labels[source]))
+        loss = nn.functional.cross_entropy(logits[: len(source)], torch.from_numpy(self._truths[source]))
         self._critics_optimiser.zero_grad()
         self.network.descend(loss + nn.functional.cross_entropy(self._critic(backwards), sides))
         self._critics_optimiser.step()

@@ -21,6 +21,7 @@ from monitor.training.settings import BETAS, TrainingSettings
 USUAL_BLEND = 0.25, 1.7  # the bag network and the SVM
 USUAL_HEAVY_BLEND = 0.7, 0.5  # a heavy network and the fast model
 MOST_TAUGHT = 3000  # documents, for a heavy network
+SHARPENING = 1.5
 FAST_SHARE = 0.15  # of a heavy job's time
 
 
@@ -88,7 +89,8 @@ def adapt_heavy(
         # The fast model has learned from the sources' validation documents by now.
         factors = validation.blend(both(validation.rows), USUAL_HEAVY_BLEND) if validation.on_target else None
         target = np.stack(both(rows), axis=-1) @ (USUAL_HEAVY_BLEND if factors is None else factors)
-        course.teach(answers := PseudoLabels.of(rows, target, ROUNDS[-1], corpus.class_shares))
+        # All of them, since the doubtful ones are where the fast model has something to teach.
+        course.teach(answers := PseudoLabels.of(rows, SHARPENING * target, 1.0, corpus.class_shares))
     course.cool()
     accuracy = validation.accuracy(network.logits(validation.rows))
     return network, _account(course, found.distances, found.masked, answers, accuracy)

@@ -48,12 +48,9 @@ class Course(Generic[N]):
         self.values: list[np.ndarray] = []  # the arms', after each pull
         self.stopped = "at the planned end"
         self._rng = np.random.default_rng(plan.settings.seed)
-        self._sources = [self._batches(corpus.sources[name], recipe.batch) for name in self.bandit.names]
-        self._targets = self._batches(corpus.target, recipe.target_batch)
-        self._labels, self._weights = (
-            corpus.label.clip(0),
-            np.where(corpus.label < 0, 0, 1).astype(np.float32),
-        )
+        self._draw(recipe.batch, corpus.target, recipe.target_batch)
+        self._weights = (corpus.label >= 0).astype(np.float32)
+        self._truths = (corpus.label[:, None] == np.arange(len(corpus.classes))).astype(np.float32)
         self._taught = False
         documents = sum(len(corpus.sources[name]) for name in self.bandit.names)
         pulls = recipe.epochs * documents / (recipe.batch * recipe.steps_per_pull)
@@ -98,9 +95,10 @@ class Course(Generic[N]):
                 return
 
     def teach(self, answers: PseudoLabels) -> None:
-        if len(answers.rows):
-            self._labels[answers.rows], self._weights[answers.rows] = answers.labels, answers.weights
-            self._targets, self._taught = self._batches(answers.rows, self.network.recipe.batch), True
+        """From here on, three quarters of a step are the target's, with probabilities for labels."""
+        self._truths[answers.rows], self._weights[answers.rows] = answers.chances, answers.weights
+        half, self._taught = self.network.recipe.batch // 2, True
+        self._draw(half, answers.rows, 3 * half)
 
     def cool(self) -> None:
         """The falling rate keeps the model from leaning towards the last source pulled."""
@@ -137,10 +135,9 @@ class Course(Generic[N]):
         """Descend on cross-entropy plus β times the source's distance from the target."""
         rows = np.concatenate([source, next(self._targets)]) if beta or self._taught else source
         codes, logits = self.network.forward(rows, training=True)
-        labels, weights = (
-            torch.from_numpy(own[rows]).to(logits.device) for own in (self._labels, self._weights)
-        )
-        loss = weights @ torch.nn.functional.cross_entropy(logits, labels, reduction="none") / len(source)
+        truths, weights = (torch.from_numpy(own[rows]).to(logits.device) for own in (self._truths, self._weights))
+        losses = torch.nn.functional.cross_entropy(logits, truths, reduction="none")
+        loss = weights @ losses / self.network.recipe.batch
         if beta:
             distance = self._plan.settings.distance
             loss = loss + beta * distance_loss(distance, codes[: len(source)], codes[len(source) :])
@@ -152,6 +149,11 @@ class Course(Generic[N]):
 
     def _recent_loss(self, pulls: int) -> float:
         return float(np.mean([standing.loss for standing in self._standings[1:][-pulls:]]))
+
+    def _draw(self, from_source: int, target: np.ndarray, from_target: int) -> None:
+        sources = self._plan.corpus.sources
+        self._sources = [self._batches(sources[name], from_source) for name in self.bandit.names]
+        self._targets = self._batches(target, from_target)
 
     def _batches(self, rows: np.ndarray, size: int) -> Iterator[np.ndarray]:
         """Full batches without end, reshuffled at each pass."""

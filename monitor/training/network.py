@@ -11,7 +11,7 @@ from torch import Tensor
 @dataclass(frozen=True)
 class Recipe:
     batch: int
-    target_batch: int  # until the target has pseudo-labels, and then as many as `batch`
+    target_batch: int  # until the target has pseudo-labels
     steps_per_pull: int
     epochs: float
     least_pulls: int

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from monitor.classifier import softmax
 from monitor.training.corpus import Corpus
 from monitor.training.linear import fit_weights
 
@@ -19,6 +20,7 @@ MOST_WEIGHT = 4.0
 class PseudoLabels:
     rows: np.ndarray
     labels: np.ndarray
+    chances: np.ndarray
     weights: np.ndarray
 
     @classmethod
@@ -39,7 +41,7 @@ class PseudoLabels:
         chosen = np.concatenate([own[: int(share * len(own))] for own in by_class])
         counts = np.bincount(answers[chosen], minlength=len(usual))
         weights = np.minimum(usual * len(chosen) / np.maximum(counts, 1), MOST_WEIGHT)
-        return cls(rows[chosen], answers[chosen], weights[answers[chosen]])
+        return cls(rows[chosen], answers[chosen], softmax(logits[chosen]), weights[answers[chosen]])
 
 
 def pooled(

@@ -10,7 +10,7 @@ from torch import Tensor
 from monitor.training.heavy import Heavy
 from monitor.training.network import Recipe
 
-MAX_TOKENS = 256
+MAX_TOKENS = 384
 _CHARACTERS_PER_TOKEN = 16  # more than any text needs; the tokenizer is spared what would be cut anyway
 
 
