@@ -70,14 +70,14 @@ class Jobs:
         lessons, probation = memory.lessons, None if self._pipeline.lineup.theirs else memory.probation
         if self._job:
             return
-        if self._pipeline.lineup.outdated:
+        if (since := engine.refit_since()) is not None:
+            self._job = self._store.add_job("refit", since)
+        elif self._pipeline.lineup.outdated:
             if memory.seq >= memory.resume_at:
                 lessons.study_started()
                 self._job = self._store.add_job("recalibrate")
         elif probation and probation.audits(self._pipeline.desk.hindsight.labels_since(probation.since)):
             self._job = self._store.add_job("audit", probation.since)
-        elif (since := engine.refit_since()) is not None:
-            self._job = self._store.add_job("refit", since)
         elif engine.recalibration_due and (lessons.urgent or time.monotonic() >= self._rested_at):
             lessons.study_started()
             self._job = self._store.add_job("recalibrate")

@@ -135,7 +135,9 @@ class Course(Generic[N]):
         """Descend on cross-entropy plus β times the source's distance from the target."""
         rows = np.concatenate([source, next(self._targets)]) if beta or self._taught else source
         codes, logits = self.network.forward(rows, training=True)
-        truths, weights = (torch.from_numpy(own[rows]).to(logits.device) for own in (self._truths, self._weights))
+        truths, weights = (
+            torch.from_numpy(own[rows]).to(logits.device) for own in (self._truths, self._weights)
+        )
         losses = torch.nn.functional.cross_entropy(logits, truths, reduction="none")
         loss = weights @ losses / self.network.recipe.batch
         if beta:

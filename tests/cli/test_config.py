@@ -74,7 +74,10 @@ def test_names_stay_text(load):
         (LEAST + "reference: other.jsonl", "line 3 is not valid YAML: `reference` is set twice"),
         (LEAST + "window:\n\tsize: 50", "line 4 is not valid YAML"),
         (LEAST + "http: {listen: ':9464'}", "`http.listen` must be host:port"),
-        (LEAST + "retrain: {launcher: cloud}", "`retrain.launcher` must be 'auto', 'local' or 'none'"),
+        (
+            LEAST + "retrain: {launcher: cloud}",
+            "`retrain.launcher` must be 'auto', 'local', 'command' or 'none'",
+        ),
         (LEAST + "archive: {reference: a.csv}", "the name `reference` is taken"),
         (LEAST + "outputs: {events: {file: s.jsonl}}", "outputs.events is also an input"),
         (LEAST + "outputs: {events: {topic: t}}", "needs a `kafka` section"),

@@ -81,7 +81,7 @@ def test_commands_that_only_read_say_the_same_before_and_after_the_migration(old
 
 def test_the_daemon_goes_on_where_the_old_one_stopped(old):
     kept = "SELECT id, window, text, prediction, model_version FROM documents ORDER BY n"
-    documents, events, bundles = old.query(kept), old.events(), sorted(old.folder.glob("bundles/*/*"))
+    documents, events, bundles = old.query(kept), old.events(), sorted(old.folder.glob("bundles/*s/*"))
     assert old.query("SELECT count(*) FROM window_summary") == [(1,)]
     old.configure(window={"size": 1100, "max_age": None})
     old.append(traffic("films", 50))
@@ -105,7 +105,7 @@ def test_the_daemon_goes_on_where_the_old_one_stopped(old):
     assert old.events()[: len(events)] == events
     assert old.states("incident") == ["opened", "closed"]
     assert (old.status().documents, old.status().rejected) == (2400, 1)
-    [added] = set(old.folder.glob("bundles/*/*")) ^ set(bundles)
+    [added] = set(old.folder.glob("bundles/*s/*")) ^ set(bundles)
     assert added.parent.name == "calibrations"
 
     exported = old.run("labels", "export", "--budget", 900).stdout.splitlines()
