@@ -42,6 +42,7 @@ class Status:
     jobs: dict[str, int] = field(default_factory=dict)
     decisions: dict[str, int] = field(default_factory=dict)
     published_model: str | None = None  # one that waits for the user to put it in service
+    hook_pending: bool = False  # whether `retrain.on_promotion` has yet to succeed for the latest change
     window: Event | None = None  # the latest
     explanation: dict[str, Any] | None = None  # the latest window's, or the open incident's latest
     decision: Event | None = None
@@ -77,6 +78,7 @@ def read_status(config: Config) -> Status:
             window=next(reader.windows(memory.seq), tally.latest.get("window")),
             explanation=next(filter(None, (window.get("explanation") for window in recent)), None),
             decision=tally.latest.get("decision"),
+            hook_pending=bool(config.retrain.on_promotion and reader.unannounced().change),
             accepting=bool(memory.refit and memory.refit.accepted),
             labels=dict.fromkeys(get_args(LabelOutcome), 0) | tally.labels,
             labels_waiting=tally.labels_waiting,

@@ -64,6 +64,10 @@ def _facts(status: Status, config: Config) -> Iterator[tuple[str, str]]:
     if status.published_model:
         yield "Published", f"A better model waits in {status.published_model}"
         yield "", "`driftwarden models promote` says that you serve it, and `models reject` that you will not"
+    if status.hook_pending:
+        yield "Hook", "`retrain.on_promotion` has yet to succeed for the latest change"
+    if status.jobs.get("failed"):
+        yield "Failed jobs", f"{status.jobs['failed']:,} so far; `driftwarden events --type job` says why"
     if status.job:
         yield "Job", f"{status.job} is {'running' if status.running else 'unfinished, and will resume'}"
     yield "Documents", f"{status.documents:,} accepted, {status.rejected:,} rejected"

@@ -55,11 +55,14 @@ def show(
     """Print a model's card."""
     settings = load_config(config)
     rows = _models(settings)
-    row = next((row for row in rows if (row["version"] == version if version else row["in_service"])), None)
+    row = next(
+        (row for row in rows if (row["version"] == version if version is not None else row["in_service"])),
+        None,
+    )
     if row is None:
         kept = ", ".join(str(row["version"]) for row in rows) or "none"
         raise InputError(
-            f"no model {f'{version} is kept' if version else 'is in service'}; there are: {kept}"
+            f"no model {f'{version} is kept' if version is not None else 'is in service'}; there are: {kept}"
         )
     facts = read_facts(folder := settings.bundle_dir / row["path"])
     if as_json:
@@ -99,6 +102,8 @@ def _switch(config: Config, request: Switch) -> None:
     answer = ask(config.state_dir, request) if status.running else switch_without_daemon(config, request)
     if answer.refusal:
         raise InputError(answer.refusal)
+    if request.action == "reject":
+        print(f"Model {request.version} is rejected.")
     version = read_status(config).model_version
     print(f"Model {version} is in service." if version else "Your own first model is in service.")
 

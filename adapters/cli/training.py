@@ -32,6 +32,7 @@ from monitor.training.settings import Distance, Encoder, Policy, TrainingSetting
 log = logging.getLogger(__name__)
 
 _PREDICTED_AT_ONCE = 500
+_LEAST_SKILL = 0.03
 
 
 @reads_files
@@ -85,6 +86,8 @@ def train(
     given = locals()
     asked = {field.name: given[field.name] for field in fields(TrainingSettings)}
     settings = validated(Retrain, asked, "").training()
+    if encoder == "fast" and pretrained:
+        raise InputError("--pretrained is for --encoder bilstm or transformer")
     if encoder == "transformer":
         require_transformers()
     paths = named_domains([*source, *(more_sources or ())])
@@ -101,12 +104,16 @@ def train(
         trained = train_model(corpus, settings, report)
     facts = facts_of(sources, unlabelled, settings, trained.account, excluded=excluded)
     try:
-        for path in replaced:
-            path.unlink(missing_ok=True)
         trained.save(out)
+        for name in set(replaced) - set(_transformer_files(out)):
+            (out / name).unlink()
         write_card(out, facts, trained.account)
     except OSError as error:
         raise InputError(f"--out {out} cannot be written: {error.strerror}") from None
+    if trained.account.validation_accuracy < corpus.validation.by_guessing + _LEAST_SKILL:
+        log.warning(
+            "the model is hardly better than guessing; it needs more time, or sources more like the target"
+        )
     print_facts([
         ("Model", f"{out}, described in {out / CARD}"),
         ("Pulls", ", ".join(f"{name} {count}" for name, count in facts["pulls"].items())),
@@ -114,22 +121,28 @@ def train(
     ])  # fmt: skip
 
 
-def _prepare(out: Path, encoder: Encoder) -> list[Path]:
+def _prepare(out: Path, encoder: Encoder) -> list[str]:
     """Fail now, rather than after training. Returns the files of any transformer that is there."""
     try:
         out.mkdir(parents=True, exist_ok=True)
         tempfile.TemporaryFile(dir=out).close()
     except OSError as error:
         raise InputError(f"--out {out} cannot be written: {error.strerror}") from None
-    earlier = None
-    with suppress(InputError):
-        earlier = read_model(out)
-    names = earlier.files if isinstance(earlier, OtherModel) else []
+    if (shelf := out.resolve().parent).name == "models" and (shelf.parent / "calibrations").is_dir():
+        raise InputError(f"--out {out} is among a daemon's bundles, which never change; name another folder")
+    names = _transformer_files(out)
     if encoder == "transformer" and not names and (out / "config.json").exists():
         raise InputError(
             f"--out {out} holds a config.json that training would overwrite; name another folder"
         )
-    return [path for path in out.iterdir() if path.name in names]
+    return names
+
+
+def _transformer_files(bundle: Path) -> list[str]:
+    with suppress(InputError):
+        if isinstance(stored := read_model(bundle), OtherModel):
+            return [path.name for path in bundle.iterdir() if path.name in stored.files]
+    return []
 
 
 def _validation(path: Path, options: ReadOptions, sources: dict[str, list[Record]]) -> list[Record]:

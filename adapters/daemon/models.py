@@ -6,7 +6,7 @@ from pathlib import Path
 from adapters.bundles import OtherModel, read_bundle, read_model
 from adapters.daemon.pipeline import Pipeline
 from adapters.daemon.results import bundle_event
-from adapters.daemon.serving import announce
+from adapters.daemon.serving import announce, withdraw_publication
 from adapters.jobs.folder import Result
 from adapters.store.roster import Roster
 from adapters.store.saved import CALIBRATION_FORMAT, Bundle, Lineup
@@ -39,6 +39,7 @@ class Models:
     def reject(self, model: Bundle, reason: str) -> None:
         self._store.memory.retrain_rejected()
         self._tell(model, "rejected", reason)
+        withdraw_publication(self._store)
 
     def plan_promotion(self, version: int) -> Lineup:
         model, now = self.roster.model(version), self._pipeline.lineup
@@ -47,16 +48,21 @@ class Models:
         watches_theirs = self.roster.first_lineup_of(now.seed).model is None
         recorded = self._is_by_command(model) or watches_theirs
         new = replace(now, model=model, recorded_since=self._store.memory.seq + 1 if recorded else None)
+        then = self.roster.last_lineup_of(model)
+        if then and then.reference.version > now.reference.version:  # a rollback is being undone
+            new = self._with_reference(new, then)
         return self._calibrated(new, self.roster.calibration_of(model))
 
     def promote(self, lineup: Lineup, reason: str) -> None:
         assert lineup.model
         if (waiting := self.roster.waiting(self._store.memory)) and waiting != lineup.model:
             self._tell(waiting, "rejected", f"Model {lineup.model.version} was promoted in its place.")
+        old = self._pipeline.lineup
         self._pipeline.serve(lineup)
         self._store.memory.model_promoted()
         self._tell(lineup.model, "promoted", reason)
         announce(self._store, lineup.model, "promoted")
+        self._tell_of_reference(old, lineup)
 
     def plan_rollback(self) -> Lineup:
         now, then = self._pipeline.lineup, self.roster.previous()
@@ -67,9 +73,7 @@ class Models:
         new = replace(
             now, model=then.model, recorded_since=self._store.memory.seq + 1 if then.theirs else None
         )
-        if then.seed == now.seed and self._readable(then.reference, Reference):
-            new = replace(new, reference=then.reference, superseded=then.superseded)
-        return self._calibrated(new, then.calibration)
+        return self._calibrated(self._with_reference(new, then), then.calibration)
 
     def roll_back(self, lineup: Lineup, reason: str) -> None:
         memory, old = self._store.memory, self._pipeline.lineup
@@ -81,9 +85,17 @@ class Models:
         restored = lineup.model.version if lineup.model else None
         self._tell(old.model, "rolled_back", reason, restored=restored)
         announce(self._store, lineup.model, "restored")
+        self._tell_of_reference(old, lineup)
+
+    def _with_reference(self, lineup: Lineup, then: Lineup) -> Lineup:
+        if then.seed == lineup.seed and self._readable(then.reference, Reference):
+            return replace(lineup, reference=then.reference, superseded=then.superseded)
+        return lineup
+
+    def _tell_of_reference(self, old: Lineup, lineup: Lineup) -> None:
         if lineup.reference != old.reference:
             self._store.emit(bundle_event(lineup.reference, self._bundle_dir, "restored"))
-            self._store.emit(*memory.reference_replaced(lineup.reference.version))
+            self._store.emit(*self._store.memory.reference_replaced(lineup.reference.version))
 
     def _calibrated(self, lineup: Lineup, calibration: Bundle | None) -> Lineup:
         """With its own calibration if that still serves, or else marked as owed a new one."""

@@ -1,38 +1,32 @@
 """Telling the outside world which model to serve: a stable path, and the user's command."""
 
 import logging
+import os
+import signal
 import subprocess
 import sys
 import time
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
 
 from adapters.config.schema import Config
 from adapters.environment import for_users_programs
-from adapters.store.saved import Bundle
+from adapters.store.saved import ANNOUNCEMENTS, Announcement, Bundle, Change
 from adapters.store.writer import Store
 
 log = logging.getLogger(__name__)
 
 CURRENT = "current"
 HOOK_TIMEOUT, RETRY_SECONDS = 600.0, 60.0
-_KEY = "announcement"
-
-Change = Literal["promoted", "published", "restored"]
-
-
-@dataclass(frozen=True)
-class Announcement:
-    """The latest change that `retrain.on_promotion` has not been run for with success."""
-
-    change: Change | None = None
-    model: Bundle | None = None  # None where the user's first model is restored
 
 
 def announce(store: Store, model: Bundle | None, change: Change) -> None:
     """It is saved with the change itself, so a crash cannot lose it."""
-    store.set(_KEY, Announcement(change, model))
+    withdraw_publication(store)
+    store.set(ANNOUNCEMENTS[change == "published"], Announcement(change, model))
+
+
+def withdraw_publication(store: Store) -> None:
+    store.set(ANNOUNCEMENTS[True], Announcement())
 
 
 def link_current(bundle_dir: Path, model: Bundle | None) -> None:
@@ -69,12 +63,14 @@ class Serving:
                 link_current(self.config.bundle_dir, model)
             except OSError as error:  # not every volume has links
                 log.warning("%s cannot be made a link: %s", self.config.bundle_dir / CURRENT, error.strerror)
-        owed = self._store.value(_KEY, Announcement)
+        owed = self._store.unannounced()
         if self._hook:
             self._collect(self._hook, owed)
+        if not (self._hook or owed.change):
+            self.failure = None
         if not self._hook and not self._store.uncommitted and owed.change:
             if self.config.retrain.on_promotion is None:
-                self._store.set(_KEY, Announcement())
+                self._settle(owed)
             elif owed != self._told or time.monotonic() >= self._retry_at:
                 self._start(owed)
 
@@ -91,8 +87,8 @@ class Serving:
 
     def stop(self) -> None:
         """It stays owed, so the next run starts it again."""
-        if self._hook:
-            self._hook.kill()
+        if self._hook and self._hook.poll() is None:  # what a finished one has started may be meant to last
+            os.killpg(self._hook.pid, signal.SIGKILL)
             self._hook.wait()
 
     def _start(self, owed: Announcement) -> None:
@@ -111,6 +107,7 @@ class Serving:
                 env=for_users_programs() | told,
                 stdin=subprocess.DEVNULL,
                 stdout=sys.stderr,
+                start_new_session=True,
             )
         except OSError as error:
             self._fail(f"could not be started: {error.strerror}")
@@ -128,7 +125,10 @@ class Serving:
             return
         self.failure = None
         if owed == self._told:  # or else another change has come meanwhile
-            self._store.set(_KEY, Announcement())
+            self._settle(owed)
+
+    def _settle(self, told: Announcement) -> None:
+        self._store.set(ANNOUNCEMENTS[told.change == "published"], Announcement())
 
     def _fail(self, cause: str) -> None:
         self.failure, self._retry_at = f"`retrain.on_promotion` {cause}", time.monotonic() + RETRY_SECONDS

@@ -78,10 +78,15 @@ def train_by_command(
     stored = transcript(exam, _answers(predictions, exam, archive.classes), archive.names)
 
     def save(bundle: Path) -> None:
-        shutil.copytree(output, bundle / USERS_FILES)
+        shutil.copytree(output, bundle / USERS_FILES, ignore=_dangling)
         write_bundle(bundle, stored)
 
     return Trained(as_transcribed(stored), ranking, save)
+
+
+def _dangling(folder: str, names: list[str]) -> list[str]:
+    """Other links are followed, so that the bundle stands alone."""
+    return [name for name in names if not Path(folder, name).exists()]
 
 
 def _run(command: Command, description: Path, seconds: float) -> None:
@@ -93,7 +98,9 @@ def _run(command: Command, description: Path, seconds: float) -> None:
     except subprocess.TimeoutExpired:
         raise InputError("it ran past `retrain.timeout`") from None
     if done.returncode:
-        raise InputError(f"`retrain.command` ended with status {done.returncode}")
+        raise InputError(
+            f"`retrain.command` ended with status {done.returncode}; see failed-job.log in `state_dir`"
+        )
 
 
 def _answers(path: Path, exam: list[Record], classes: list[str]) -> Predictions:
@@ -112,6 +119,6 @@ def _answers(path: Path, exam: list[Record], classes: list[str]) -> Predictions:
             f"`retrain.command` answered {len(exam) - missing:,} of the exam's {len(exam):,} ids"
         )
     answers = Predictions.recorded([given[record.id or ""] for record in exam])
-    if set(classes).isdisjoint(answers.labels):
-        raise InputError("none of `retrain.command`'s predictions is among the job's `classes`")
+    if strays := sum(label not in classes for label in answers.labels):
+        raise InputError(f"{strays:,} of `retrain.command`'s predictions are not among the job's `classes`")
     return answers

@@ -51,6 +51,8 @@ def load_transformer(name: str, classes: list[str] | None = None) -> tuple[Any, 
 def word_vectors(name: str) -> Callable[[list[str]], np.ndarray]:
     """From a GloVe file, or else from a transformer's table."""
     path = Path(name)
+    if not path.exists() and (path.suffix in (".txt", ".vec", ".zip") or name.startswith((".", "/"))):
+        raise InputError(f"{name}: no such file or folder of word vectors")
     return (lambda words: read_glove(path, words)) if path.is_file() else load_table(name).word_vectors
 
 

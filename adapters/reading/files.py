@@ -39,7 +39,9 @@ def read_file(
                 raise InputError(f"{shown}: {UNKNOWN_FORMAT}")
             name = "stdin" if piped else printable(path.name)
             items = _items(stream, name, format, RecordBuilder(options, fixed=True), on_pause)
-            yield from _checked(items, shown, name, "row" if format == "parquet" else "line")
+            yield from _checked(
+                items, shown, name, "row" if format == "parquet" else "line", on_pause is not None
+            )
     except FileNotFoundError:
         raise InputError(f"{shown}: no such file") from None
     except IsADirectoryError:
@@ -75,7 +77,7 @@ def _items(
 
 
 def _checked(
-    items: Iterator[Record | Rejection], shown: str, name: str, unit: str
+    items: Iterator[Record | Rejection], shown: str, name: str, unit: str, serving: bool
 ) -> Iterator[Record | Rejection]:
     """Holds back the first rejections, so that an unreadable file gives one message and not thousands."""
 
@@ -90,6 +92,8 @@ def _checked(
             if not accepted:
                 accepted = True
                 yield from held
+        elif serving and accepted and item.reason == "bad_encoding":
+            pass  # one bad request must not end a server
         elif item.reason in _STOPPING or (item.reason == "wrong_format" and not accepted):
             raise InputError(fault(item))
         elif not accepted:

@@ -93,7 +93,9 @@ class Table:
 
     def _top(self, line: bytes) -> list[str]:
         """This line and those after it, as far down as a header is looked for."""
-        top = [line]
+        top, first = [line], [line.decode("utf-8-sig", "replace")]
+        if self._lines.number == 1 and line.count(b'"') % 2 == 0 and self._header_in(first):
+            return first  # a pipe's writer may send no more until it has an answer
         while (
             self._lines.number < SEARCHED_LINES and top[-1].endswith(b"\n") and (line := self._lines.more())
         ):

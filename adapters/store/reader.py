@@ -9,7 +9,7 @@ import msgspec
 
 from adapters.bundles import unpack
 from adapters.sources.base import Positions
-from adapters.store.saved import Job, Lineup, WindowHeader
+from adapters.store.saved import ANNOUNCEMENTS, Announcement, Job, Lineup, WindowHeader
 from monitor.drift.pool import Entry
 from monitor.labels.review import Review
 from monitor.labels.shelf import PERIOD_DOCUMENTS, Period
@@ -71,6 +71,10 @@ class Reader:
             "SELECT id, kind, first_window, restarts FROM jobs WHERE state = 'started'"
         ).fetchone()
         return Job(*row) if row else None
+
+    def unannounced(self) -> Announcement:
+        change, publication = (self.value(key, Announcement) for key in ANNOUNCEMENTS)
+        return change if change.change else publication
 
     def retrains_since(self, time: float) -> int:
         return int(self.scalar("SELECT count(*) FROM jobs WHERE kind = 'retrain' AND started_at > ?", time))

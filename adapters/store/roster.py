@@ -48,11 +48,15 @@ class Roster:
             first = lineup
         return first
 
+    def last_lineup_of(self, model: Bundle) -> Lineup | None:
+        return next(
+            (each for each in self._reader.lineups(-1) if each.model == model and not each.outdated), None
+        )
+
     def calibration_of(self, model: Bundle) -> Bundle | None:
         """The last that it served with, or else the one that its job made."""
-        for lineup in self._reader.lineups(-1):
-            if lineup.model == model and not lineup.outdated:
-                return lineup.calibration
+        if lineup := self.last_lineup_of(model):
+            return lineup.calibration
         row = self._reader.database.execute(
             "SELECT version, folder FROM bundles"
             " WHERE kind = 'calibration' AND job = (SELECT job FROM bundles WHERE folder = ?)",

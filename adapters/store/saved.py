@@ -10,6 +10,8 @@ JobKind = Literal["fit", "retrain", "refit", "recalibrate", "audit"]
 LabelOutcome = Literal[
     "on_record", "joined", "duplicate", "corrected", "unmatched", "ambiguous", "blank", "rejected"
 ]
+Change = Literal["promoted", "published", "restored"]
+ANNOUNCEMENTS = "announced change", "announced publication"  # keys, each for the latest of its kind
 CALIBRATION_FORMAT = 2
 
 
@@ -47,6 +49,14 @@ class Lineup:
 
     def bundles(self) -> list[Bundle]:
         return [bundle for bundle in (self.reference, self.model, self.calibration, self.scorer) if bundle]
+
+
+@dataclass(frozen=True)
+class Announcement:
+    """A change that `retrain.on_promotion` has not been run for with success."""
+
+    change: Change | None = None
+    model: Bundle | None = None  # None where the user's first model is restored
 
 
 @dataclass(frozen=True)

@@ -21,8 +21,8 @@ SCENES = 15  # each gives 21 trials: three incumbents against seven challengers
 WORSE, BETTER = -0.01, 0.05
 
 
-def promotions(bench, seed=1):
-    """The gate's constants were tried on scenes of seed 0."""
+def promotions(bench, seed=2):
+    """The gate's constants were chosen with the scenes of seeds 0 and 1."""
     for name, scene in (("FDU-MTL", _reviews), ("commits", _commits), ("zh_reviews", _chinese)):
         scenes = scene(bench.data, random.Random(seed))
         trials = [

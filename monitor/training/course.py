@@ -66,18 +66,20 @@ class Course(Generic[N]):
     def with_best_beta(cls, plan: Plan, new_network: Callable[[], N]) -> "Course[N]":
         """Each β starts from the same weights and batches, and the one that validates best goes on."""
 
-        def probed(number: int, beta: float) -> Course[N]:
-            course = cls(plan, new_network(), beta)
-            for _ in range(round(PROBE * course.planned)):
-                plan.report("Choosing β", PROBE * (number + course._done))
-                course._pull(1.0)
-                if plan.spent() > PROBE * (number + 1):
-                    break
-            return course
-
         if plan.settings.beta is not None:
             return cls(plan, new_network(), plan.settings.beta)
-        return min((probed(*each) for each in enumerate(BETAS)), key=lambda course: course._recent_loss(3))
+        best: Course[N] | None = None
+        for number, beta in enumerate(BETAS):
+            course = cls(plan, new_network(), beta)
+            for _ in range(round(PROBE * course.planned)):
+                plan.report("Choosing β", PROBE * number + course._done)
+                course._pull(1.0)
+                if plan.spent() > PROBE * (number + 1):
+                    return best or course  # a trial that was cut short compares with none
+            if best is None or course._recent_loss(3) < best._recent_loss(3):
+                best = course
+        assert best
+        return best
 
     def explore(self) -> None:
         """At the full rate, for as long as that helps."""

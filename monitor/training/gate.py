@@ -18,6 +18,7 @@ from monitor.training.paired import Paired
 from monitor.training.self_training import self_trained
 
 MIN_GAIN = 0.005
+MIN_UNAIDED_GAIN = 0.015  # where the stream has never given a label, so that none may show a mistake
 MIN_UNCHECKED_GAIN = 0.03  # where the old model has no answers on domains like the traffic
 MAX_LOSS_HERE, MAX_LOSS_ELSEWHERE = 0.01, 0.03
 LEVEL = 0.05
@@ -68,16 +69,15 @@ class Gate:
             gain, needed, found = paired.gain, MIN_GAIN, str(paired)
         else:
             gain = evidence.judged + evidence.correction
-            needed = max(
-                MIN_GAIN if evidence.checked else MIN_UNCHECKED_GAIN, evidence.margin - MAX_LOSS_HERE
-            )
+            least = MIN_GAIN if paired.labels or self._exam.archive.dated.any() else MIN_UNAIDED_GAIN
+            needed = max(least if evidence.checked else MIN_UNCHECKED_GAIN, evidence.margin - MAX_LOSS_HERE)
             found = f"about {gain * 100:+.1f} ± {evidence.margin * 100:.1f} points on this traffic"
         if gain < needed:
             return GateResult(False, f"No clear gain: {found}.", gain, evidence)
         if evidence.overall + evidence.overall_error < -MAX_LOSS_ELSEWHERE:
-            reason = f"It scores {found}, but loses {-evidence.overall * 100:.1f} over the whole archive."
+            reason = f"It gains {found}, but loses {-evidence.overall * 100:.1f} over the whole archive."
             return GateResult(False, reason, gain, evidence)
-        return GateResult(True, f"It scores {found}.", gain, evidence)
+        return GateResult(True, f"It gains {found}.", gain, evidence)
 
     def _evidence(self, incumbent: Trial, challenger: Trial) -> Evidence:
         archive, target = self._exam.archive, self._target

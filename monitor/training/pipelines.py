@@ -92,11 +92,13 @@ def corpus_of(
     sources: Domains, target: Sequence[Record], labelled_target: Sequence[Record]
 ) -> tuple[Corpus, list[str]]:
     """For training with no gate to follow, so nothing is held out. Also names the sources left out."""
-    witnesses = {**sources, _VALIDATION: labelled_target} if labelled_target else sources
-    excluded = contradicting(
-        Archive.of(witnesses, 0), _VALIDATION if labelled_target else None, list(sources)
-    )
-    if len(excluded) == len(sources):
+    excluded = []
+    if labelled_target:
+        excluded = contradicting(
+            Archive.of({**sources, _VALIDATION: labelled_target}, 0), _VALIDATION, list(sources)
+        )
+    if not (rest := {name: own for name, own in sources.items() if name not in excluded}):
         raise InputError("the validation labels contradict every source's; are its classes swapped?")
+    excluded += contradicting(Archive.of(rest, 0), None, list(rest))  # a few labels miss what thousands show
     archive = Archive.of({name: records for name, records in sources.items() if name not in excluded}, 0)
     return Corpus.of(archive, target[:: len(target) // MAX_TARGET_DOCUMENTS + 1], labelled_target), excluded

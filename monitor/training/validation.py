@@ -23,6 +23,11 @@ class Validation:
         """The loss of knowing only the class shares."""
         return float(special.entr(np.bincount(self.labels, self.weights)).sum())
 
+    @property
+    def by_guessing(self) -> float:
+        """The accuracy of always naming the commonest class."""
+        return float(np.bincount(self.labels, self.weights).max())
+
     def accuracy(self, logits: np.ndarray) -> float:
         return float(self.weights @ (logits.argmax(axis=1) == self.labels))
 

@@ -146,13 +146,23 @@ def test_the_card_keeps_a_sources_name_as_text(workspace, task):
     assert name in "".join(ElementTree.parse(workspace.folder / "model/arms.svg").getroot().itertext())
 
 
-def test_predict_answers_each_line_of_a_pipe_before_the_next_comes(fitted):
-    command = [*COMMAND, "predict", "bundles/current", "-"]
+@pytest.mark.parametrize(
+    ("format", "header", "line"),
+    [("jsonl", b"", b'{"id": %d, "text": "%s"}\n'), ("csv", b"id,text\n", b"%d,%s\n")],
+)
+def test_predict_answers_each_line_of_a_pipe_before_the_next_comes(fitted, format, header, line):
+    command = [*COMMAND, "predict", "bundles/current", "-", "--format", format]
     with subprocess.Popen(
         command, cwd=fitted.folder, stdin=subprocess.PIPE, stdout=subprocess.PIPE
     ) as process:
-        for number, record in enumerate(reviews("novels", 3, seed=2)):
-            process.stdin.write(json.dumps({"id": number, "text": record.text}).encode() + b"\n")
+        process.stdin.write(header)
+        for number, text in enumerate([b"gripping", b"caf\xe9", b"dull"]):
+            process.stdin.write(line % (number, text))
             process.stdin.flush()
-            assert json.loads(process.stdout.readline())["id"] == str(number)
+            assert (json.loads(process.stdout.readline())["prediction"] is None) == (number == 1)
     assert process.returncode == 0
+
+
+def test_train_never_overwrites_a_daemons_bundle(fitted):
+    arguments = "--source", "phones.jsonl", "--target", "phones.jsonl", "--out", "bundles/current"
+    assert "never change" in fitted.refusal("train", *arguments)

@@ -47,7 +47,7 @@ def listed(workspace):
 
 def test_every_model_has_a_card_without_the_documents_words(promoted):
     assert "first model" in promoted.run("models", "show", 1).stdout
-    assert "Passed. It scores" in promoted.run("models", "show").stdout
+    assert "Passed. It gains" in promoted.run("models", "show").stdout
     facts = json.loads(promoted.run("models", "show", "--json").stdout)
     assert facts["pulls"] == promoted.events("job")[-1]["pulls"]
     assert facts["gate"]["evidence"]["judged"] > 0.1
@@ -76,7 +76,7 @@ def test_rollback_and_promotion_while_the_daemon_runs(promoted):
     promoted.append(traffic("cameras", 100, seed=9))
     promoted.wait_for(windows=15)
     assert promoted.events("window")[-1]["accuracy"]["estimate"] > 0.8
-    assert current(promoted) == promoted.status().model
+    assert (current(promoted), promoted.status().reference_version) == (promoted.status().model, 2)
     wait_until(lambda: told.exists() and told.read_text() == "restored 1\npromoted 2\n")
     assert daemon.stop() == 0
 
@@ -127,6 +127,7 @@ def test_a_failed_hook_stops_nothing_and_is_owed_until_it_succeeds(promoted):
     promoted.configure(retrain={"on_promotion": ["./absent; touch shell"]})
     assert "no program that can be run" in promoted.refusal("check")
     assert "could not be started" in promoted.run("models", "rollback").stderr
+    assert promoted.status().hook_pending
     promoted.configure(retrain={"on_promotion": [sys.executable, "-c", NOTE]})
     for _ in range(2):
         promoted.run("run", "--once")

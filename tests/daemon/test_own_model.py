@@ -35,7 +35,7 @@ def test_a_successor_is_published_only_with_a_launcher_and_waits_for_the_user(fi
     status = fitted.status()
     assert (status.model, status.decision["action"], status.jobs) == (None, "retrain", {})
 
-    fitted.configure(retrain={"launcher": "local"})
+    fitted.configure(retrain={"launcher": "local", "on_promotion": ["false"]})
     fitted.append(first(traffic("cameras", 600, seed=8)))
     fitted.run("run", "--once")
     [published] = fitted.events("model")
@@ -45,7 +45,8 @@ def test_a_successor_is_published_only_with_a_launcher_and_waits_for_the_user(fi
     assert not (fitted.folder / "bundles/current").exists()
 
     fitted.run("models", "reject", published["version"])
-    assert fitted.status().published_model is None
+    assert status.hook_pending
+    assert (fitted.status().published_model, fitted.status().hook_pending) == (None, False)
     fitted.run("models", "promote", published["version"])
     fitted.append(traffic("cameras", 100, seed=9))
     assert "your model's `prediction`" in fitted.run("run", "--once").stderr
@@ -91,7 +92,7 @@ def test_the_program_is_given_ranked_sources_and_no_label_of_its_exam(fitted):
     fitted.configure(retrain={"command": [sys.executable, "-c", keep]})
     fitted.append(traffic("cameras", 200))
     assert "a secret" not in fitted.run("run", "--once").stderr
-    assert fitted.events("job")[-1]["reason"] == "`retrain.command` ended with status 1"
+    assert fitted.events("job")[-1]["reason"].startswith("`retrain.command` ended with status 1;")
     assert "a secret" in (fitted.folder / "state/failed-job.log").read_text()
 
     def read(path):

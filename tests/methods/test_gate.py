@@ -44,8 +44,7 @@ def test_only_a_real_gain_on_the_target_passes(gate, exam):
     assert verdict(gate, exam, ["novels"], ["novels", "phones"]).passed
     assert not verdict(gate, exam, ["novels"], ["novels"]).passed
     assert not verdict(gate, exam, ["novels", "phones"], ["novels"]).passed
-    unrelated = verdict(gate, exam, ["novels", "phones"], ["novels", "phones", "groceries"])
-    assert unrelated.gain < unrelated.evidence.margin < unrelated.evidence.overall
+    assert not verdict(gate, exam, ["novels", "phones"], ["novels", "phones", "groceries"]).passed
     assert "over the whole archive" in verdict(gate, exam, ["novels", "groceries"], ["phones"]).reason
 
 
