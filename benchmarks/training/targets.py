@@ -16,7 +16,6 @@ ABLATIONS = {
     "all": {},
     "no distance loss": {"beta": 0},
     "round robin": {"bandit": "round_robin"},
-    "UCB1": {"bandit": "ucb1"},
     "no self-training": {"self_training": False},
     "none of the three": {"beta": 0, "bandit": "round_robin", "self_training": False},
 }

@@ -99,6 +99,15 @@ def corpus_of(
         )
     if not (rest := {name: own for name, own in sources.items() if name not in excluded}):
         raise InputError("the validation labels contradict every source's; are its classes swapped?")
+    if labelled_target:  # so that they settle a tie
+        rest = dict(sorted(rest.items(), key=lambda source: -_hits(source[1], labelled_target)))
     excluded += contradicting(Archive.of(rest, 0), None, list(rest))  # a few labels miss what thousands show
     archive = Archive.of({name: records for name, records in sources.items() if name not in excluded}, 0)
     return Corpus.of(archive, target[:: len(target) // MAX_TARGET_DOCUMENTS + 1], labelled_target), excluded
+
+
+def _hits(source: Sequence[Record], labelled: Sequence[Record]) -> int:
+    """How many of them a model of that source alone gets right."""
+    archive = Archive.of({REFERENCE: source}, 0)
+    answers = Model(fit_classifier(archive, ~archive.held_out), []).predict(labelled).labels
+    return sum(answer == record.label for answer, record in zip(answers, labelled, strict=True))
