@@ -1,5 +1,4 @@
 import os
-import shutil
 from pathlib import Path
 
 import pytest
@@ -76,6 +75,4 @@ def fitted_once(tmp_path_factory, embedding):
 @pytest.fixture
 def fitted(workspace, fitted_once):
     """A folder fitted on reviews of novels, with phones archived, windows of 100 and an empty stream."""
-    shutil.copytree(fitted_once.folder, workspace.folder, symlinks=True, dirs_exist_ok=True)
-    workspace.configure(**fitted_once.settings)
-    return workspace
+    return workspace.copy_from(fitted_once)

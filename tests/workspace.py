@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import shutil
 import signal
 import subprocess
 import sys
@@ -72,6 +73,11 @@ class Workspace:
         self.settings |= settings
         (self.folder / "config.yaml").write_text(yaml.safe_dump(self.settings))
         self.config = load_config(self.folder / "config.yaml")
+
+    def copy_from(self, other):
+        shutil.copytree(other.folder, self.folder, symlinks=True, dirs_exist_ok=True)
+        self.configure(**other.settings)
+        return self
 
     def write(self, name, records):
         write_records(self.folder / name, records)

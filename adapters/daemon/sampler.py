@@ -14,6 +14,7 @@ import msgspec
 import numpy as np
 
 from adapters.environment import for_our_children
+from monitor.archive import sample
 from monitor.classifier import Predictions
 from monitor.errors import InputError
 from monitor.records import Record
@@ -71,7 +72,7 @@ class Sampler:
 
     def _ask(self, block: Sequence[Record], window_size: int) -> _Question:
         count = math.ceil(SAMPLE * len(block) / window_size)
-        rows = np.sort(np.random.default_rng(0).permutation(len(block))[:count])
+        rows = sample(np.ones(len(block), bool), count)
         if self._child is None or self._child.poll() is not None:
             self._child = subprocess.Popen(
                 [sys.executable, "-P", "-m", "adapters.models.answering", self._bundle],

@@ -20,8 +20,7 @@ print(environ["DRIFTWARDEN_CHANGE"], environ["DRIFTWARDEN_MODEL_VERSION"], file=
 
 @pytest.fixture(scope="module")
 def promoted_once(tmp_path_factory, fitted_once):
-    folder = shutil.copytree(fitted_once.folder, tmp_path_factory.mktemp("promoted") / "work", symlinks=True)
-    workspace = Workspace(folder, **fitted_once.settings)
+    workspace = Workspace(tmp_path_factory.mktemp("promoted")).copy_from(fitted_once)
     workspace.append(traffic("cameras", 800))
     workspace.run("run", "--once")
     assert (workspace.status().model_version, workspace.status().reference_version) == (2, 2)
@@ -31,9 +30,7 @@ def promoted_once(tmp_path_factory, fitted_once):
 @pytest.fixture
 def promoted(workspace, promoted_once):
     """Model 2 and reference 2 are in service, for reviews of cameras."""
-    shutil.copytree(promoted_once.folder, workspace.folder, symlinks=True, dirs_exist_ok=True)
-    workspace.configure(**promoted_once.settings)
-    return workspace
+    return workspace.copy_from(promoted_once)
 
 
 def current(workspace):
