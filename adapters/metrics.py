@@ -114,7 +114,9 @@ def _service(status: Status) -> Iterator[Metric]:
 
 
 def _process(vitals: Vitals) -> Iterator[Metric]:
-    yield _gauge("ready", "Whether /readyz succeeds.", vitals.problem is None)
+    yield _gauge("ready", "Whether /readyz succeeds.", vitals.problem is None and not vitals.stalled)
+    watching = None if vitals.heartbeat is None else not (vitals.blind or vitals.stalled)
+    yield _gauge("watching", "Whether input that came now would be judged.", watching)
     if source := vitals.source:
         yield _gauge("source_up", "Whether the source can be read.", source.problem is None)
         yield _gauge("source_lag_records", "Records in Kafka that are not yet read.", source.lag)

@@ -13,6 +13,7 @@ from adapters.datasets import Seeds
 from adapters.embedding import load_table
 from adapters.http import Server
 from adapters.labels.reading import LabelOptions
+from adapters.launchers.choice import sample_manifest
 from adapters.models.pretrained import require_transformers
 from adapters.reading.embeddings import UNUSED, Embeddings
 from adapters.reading.options import ReadOptions
@@ -42,6 +43,10 @@ def preflight(config: Config) -> Iterator[tuple[str, str]]:
         yield "Labels", _try_source(config.labels, LabelOptions.of(config.label_options), UNUSED)
     yield from _try_outputs(config)
     yield from _try_retraining(config.retrain)
+    if config.retrain.launcher == "kubernetes":
+        from adapters.launchers.kubernetes import try_launcher
+
+        yield "Kubernetes", f"Jobs can be run in the namespace {try_launcher(sample_manifest(config))}"
 
     for key, folder in (("state_dir", config.state_dir), ("bundle_dir", config.bundle_dir)):
         _require_writable(key, folder)

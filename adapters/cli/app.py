@@ -38,6 +38,7 @@ for command in (
     topics.topics,
     training.train,
     training.predict,
+    daemon.work,
 ):
     app.command()(command)
 app.add_typer(reference.app, name="reference")

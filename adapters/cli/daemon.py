@@ -1,21 +1,27 @@
-"""`fit` and `run`: the commands that hold the state's lock."""
+"""`fit` and `run`, which hold the state's lock, and `work`, which does a job for them elsewhere."""
 
 import logging
+import os
 import signal
-from typing import Annotated
+from pathlib import Path
+from typing import Annotated, Literal
 
 import typer
 
 from adapters.cli.inspect import print_status
 from adapters.cli.options import DEFAULT_CONFIG, ConfigOption
-from adapters.cli.terminal import LogFormatter
+from adapters.cli.terminal import JsonFormatter, LogFormatter
 from adapters.config.loader import load_config
 from adapters.daemon.fitting import Stopped, ensure_fitted
 from adapters.daemon.serving import Serving
 from adapters.daemon.start import run_daemon
 from adapters.daemon.vitals import Vitals
 from adapters.datasets import Seeds
+from adapters.jobs.folder import JobFolder
 from adapters.store.writer import open_store
+from monitor.errors import InputError
+
+log = logging.getLogger(__name__)
 
 
 def fit(
@@ -28,7 +34,7 @@ def fit(
     settings, vitals = load_config(config), listening_for_signals()
     with open_store(settings) as store:
         try:
-            lineup = ensure_fitted(settings, store, Seeds.read(settings), vitals.stop, force=force)
+            lineup = ensure_fitted(settings, store, Seeds.read(settings), vitals, force=force)
         except Stopped:
             raise typer.Exit(128 + signal.SIGINT) from None
         Serving(settings, store).finish(lineup.model)
@@ -41,12 +47,40 @@ def run(
         bool,
         typer.Option("--once", help="Read to the present end of the input, waiting for each job, and exit."),
     ] = False,
+    log_format: Annotated[
+        Literal["text", "json"], typer.Option(envvar="DRIFTWARDEN_LOG_FORMAT", help="Of standard error.")
+    ] = "text",
 ) -> None:
     """Watch the source. SIGTERM stops it cleanly, and SIGHUP reloads the config."""
+    as_text = LogFormatter("%(asctime)s %(levelname)s %(message)s", "%Y-%m-%dT%H:%M:%S%z")
     for handler in logging.getLogger().handlers:
-        handler.setFormatter(LogFormatter("%(asctime)s %(levelname)s %(message)s", "%Y-%m-%dT%H:%M:%S%z"))
+        handler.setFormatter(as_text if log_format == "text" else JsonFormatter())
+    logging.captureWarnings(True)
     vitals = listening_for_signals()
-    run_daemon(load_config(config), config, vitals, once=once)
+    try:
+        run_daemon(load_config(config), config, vitals, once=once)
+    except Exception as error:
+        if log_format == "text":
+            raise
+        expected = isinstance(error, InputError)
+        log.critical("%s", error, exc_info=not expected)
+        raise typer.Exit(2 if expected else 1) from None
+
+
+def work(folder: Annotated[Path, typer.Argument(help="A job's folder in `bundle_dir`.")]) -> None:
+    """Do one of a daemon's jobs. Its Kubernetes Jobs run this."""
+    from adapters.jobs.worker import main
+
+    job = JobFolder(folder)
+    if not job.input.is_dir():
+        raise InputError(f"{folder} holds no job; is the daemon's bundle volume mounted at the same path?")
+    if job.output.exists():  # an evicted Pod had finished after all
+        return
+    log.info("working, with any output in %s", job.log)
+    with job.log.open("wb") as output:
+        for stream in (1, 2):
+            os.dup2(output.fileno(), stream)
+    main(job)
 
 
 def listening_for_signals() -> Vitals:

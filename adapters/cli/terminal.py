@@ -1,9 +1,11 @@
 """Writing to a terminal, where users' text must stay text."""
 
+import json
 import logging
 import sys
 import unicodedata
 from contextlib import suppress
+from datetime import UTC, datetime
 
 _JOINERS = "\u200c\u200d"  # not printable by themselves, but part of Persian, Indic and emoji spelling
 _CONTROLS = ("Cc", "Cf", "Cs", "Zl", "Zp")
@@ -22,6 +24,19 @@ class LogFormatter(logging.Formatter):
 
     def formatMessage(self, record: logging.LogRecord) -> str:
         return harmless(super().formatMessage(record))
+
+
+class JsonFormatter(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        line = {
+            "time": datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds"),
+            "level": record.levelname.lower(),
+            "logger": record.name,
+            "message": record.getMessage(),
+        }
+        if record.exc_info:
+            line["traceback"] = self.formatException(record.exc_info)
+        return json.dumps(line)
 
 
 class LogHandler(logging.Handler):

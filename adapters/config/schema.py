@@ -73,8 +73,9 @@ class Decision(Settings):
 
 
 class Retrain(Settings):
-    launcher: Literal["auto", "local", "command", "none"] = "auto"
+    launcher: Literal["auto", "local", "kubernetes", "command", "none"] = "auto"
     command: Program | None = None
+    job_template: ConfigPath | None = None
     on_promotion: Program | None = None
     max_per_day: Count = Field(default=4, gt=0)
     timeout: Seconds = 1800.0
@@ -95,24 +96,27 @@ class Retrain(Settings):
 
     @model_validator(mode="before")
     @classmethod
-    def _a_command_is_its_own_launcher(cls, values: Any) -> Any:
-        has_command = isinstance(values, dict) and values.get("command")
-        return (
-            values | {"launcher": "command"}
-            if has_command and values.get("launcher", "auto") == "auto"
-            else values
-        )
+    def _what_to_run_implies_its_launcher(cls, values: Any) -> Any:
+        if isinstance(values, dict) and values.get("launcher", "auto") == "auto":
+            for key, launcher in (("command", "command"), ("job_template", "kubernetes")):
+                if values.get(key):
+                    return values | {"launcher": launcher}
+        return values
 
     @model_validator(mode="after")
-    def _launcher_has_its_command(self) -> Self:
+    def _launcher_has_what_it_runs(self) -> Self:
         if self.launcher == "command" and self.command is None:
             raise ValueError("`launcher: command` needs `command`, such as [python, train.py]")
+        if self.launcher == "kubernetes" and self.job_template is None:
+            raise ValueError(
+                "`launcher: kubernetes` needs `job_template`, a file with a Job; the chart has one"
+            )
         return self
 
 
 class Http(Settings):
     listen: Listen | None = Address("127.0.0.1", 9464)
-    token: Secret | None = None  # /status asks for it, and is not served away from loopback without one
+    token: Secret | None = None  # / and /status ask for it, and are not served away from loopback without one
 
 
 class Retention(Settings):

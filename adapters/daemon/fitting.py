@@ -7,7 +7,7 @@ from adapters.bundles import sync
 from adapters.config.schema import Config
 from adapters.daemon.results import bundle_event, cancel, job_domains, job_folder, shelve
 from adapters.daemon.serving import announce
-from adapters.daemon.vitals import Flag
+from adapters.daemon.vitals import Vitals
 from adapters.datasets import Seeds, Survey, accepted, write_records
 from adapters.jobs.folder import ReferenceSettings, Result, Task
 from adapters.launchers.local import LocalJob
@@ -26,7 +26,9 @@ class Stopped(Exception):
     """Asked to stop before there was anything to serve."""
 
 
-def ensure_fitted(config: Config, store: Store, seeds: Seeds, stop: Flag, *, force: bool = False) -> Lineup:
+def ensure_fitted(
+    config: Config, store: Store, seeds: Seeds, vitals: Vitals, *, force: bool = False
+) -> Lineup:
     """A changed reference or embedding starts a new reference. Any change calibrates the model again."""
     seed, previous = seeds.fingerprint(config.embedding, config.vectors), store.lineup()
     lineup = None if force else previous
@@ -41,7 +43,7 @@ def ensure_fitted(config: Config, store: Store, seeds: Seeds, stop: Flag, *, for
             cancel(job, config, store, "the reference, the archive or the release changed while it ran")
             store.commit()
         if lineup is None or not current:
-            lineup = _fit(config, store, stop, lineup, seed, archive, seeds)
+            lineup = _fit(config, store, vitals, lineup, seed, archive, seeds)
             _put_in_service(config, store, lineup, previous)
     except OSError as error:
         raise InputError(f"{error.filename or config.bundle_dir} cannot be used: {error.strerror}") from None
@@ -69,7 +71,7 @@ def _snapshot(survey: Survey, config: Config) -> str:
 def _fit(
     config: Config,
     store: Store,
-    stop: Flag,
+    vitals: Vitals,
     previous: Lineup | None,
     seed: str,
     archive: dict[str, str],
@@ -103,7 +105,7 @@ def _fit(
         job_domains(config, store, archive, recorded_since, dated=not seeds.limitation),
         models,
     )
-    result = _run_to_the_end(config, job, stop)
+    result = _run_to_the_end(config, job, vitals)
     store.end_job(job, "failed" if result.failure else "succeeded")
     if result.failure:
         store.commit()
@@ -125,18 +127,20 @@ def _fit(
     )
 
 
-def _run_to_the_end(config: Config, job: Job, stop: Flag) -> Result:
+def _run_to_the_end(config: Config, job: Job, vitals: Vitals) -> Result:
     folder = job_folder(config.bundle_dir, job)
     process = LocalJob(folder)
     process.ensure_started()
     try:
         with progress_bar() as show:
-            while process.is_running() and not stop.raised:
-                show(*folder.progress())
+            while process.is_running() and not vitals.stop.raised:
+                progress = folder.progress()
+                show(*progress)
+                vitals.systemd.fitting(*progress)
                 time.sleep(0.05)
     finally:
         process.stop()
-    if stop.raised:
+    if vitals.stop.raised:
         raise Stopped
     return folder.result() or Result(failure=f"fitting failed: {process.last_words()}")
 

@@ -1,7 +1,9 @@
 """The daemon's one background job: recorded, then launched, then collected."""
 
 import logging
+import shutil
 import time
+from contextlib import suppress
 from dataclasses import replace
 
 from adapters.config.schema import Config
@@ -11,7 +13,8 @@ from adapters.daemon.pipeline import Pipeline
 from adapters.daemon.requests import Accept, Answer, Switch
 from adapters.daemon.results import bundle_event, cancel, job_event, job_folder, shelve
 from adapters.jobs.folder import Result
-from adapters.launchers.local import LocalJob
+from adapters.launchers.choice import process_of
+from adapters.launchers.process import Process
 from adapters.store.saved import CALIBRATION_FORMAT, Bundle, Job
 from adapters.store.writer import Store
 from monitor.decision.utility import Attempt
@@ -24,7 +27,6 @@ MAX_RESTARTS = 5
 FAILED_JOB_LOG = "failed-job.log"
 DAY = 86400.0
 REST = 3.0  # a live daemon lets so many times a recalibration's length pass before the next
-_GRACE = 2.0  # seconds past its deadline in which a job should end itself
 
 
 class Jobs:
@@ -35,7 +37,7 @@ class Jobs:
         self._live = live
         self._models = Models(config.bundle_dir, store, pipeline)
         self._job = store.running_job()
-        self._process: LocalJob | None = None
+        self._process: Process | None = None
         self._launched_at = self._deadline = self._rested_at = 0.0
         self._failure: str | None = None
         if self._job:
@@ -134,9 +136,9 @@ class Jobs:
         if self._job is None or self._process:
             return
         folder = job_folder(self.config.bundle_dir, self._job)
-        self._process = LocalJob(folder)
+        self._process = process_of(self._job, folder, self.config.retrain)
         self._launched_at = time.monotonic()
-        self._deadline = self._launched_at + self.config.retrain.timeout + _GRACE
+        self._deadline = self._launched_at + self.config.retrain.timeout + self._process.grace
         if self._job.restarts >= MAX_RESTARTS:  # it may be what keeps bringing the daemon down
             self._failure = f"the daemon restarted over {MAX_RESTARTS} times while it ran"
             return
@@ -146,7 +148,7 @@ class Jobs:
             if not folder.input.exists():
                 write_input(self._job, self.config, self._store, self._pipeline.lineup)
             self._process.ensure_started()
-        except OSError as error:
+        except (InputError, OSError) as error:
             self._failure = f"it could not be started: {error}"
 
     def collect(self, *, caught_up: bool = True) -> bool:
@@ -156,11 +158,11 @@ class Jobs:
             return False
         if process.is_running() and time.monotonic() > self._deadline:
             process.stop()
-            self._failure = "it ran past `retrain.timeout`"
+            self._failure = process.overdue()
         if process.is_running() or not self._pipeline.between_windows:
             return False
-        result = job_folder(self.config.bundle_dir, job).result()
-        result = result or Result(failure=self._failure or process.last_words())
+        folder = job_folder(self.config.bundle_dir, job)
+        result = folder.result() or Result(failure=self._failure or process.last_words())
         process.stop()  # anything that the user's command has left running
         self._job = self._process = self._failure = None
         failure = result.failure
@@ -171,7 +173,8 @@ class Jobs:
                 failure = f"its result could not be used: {error}"
         self._store.end_job(job, "failed" if failure else "succeeded")
         if failure:
-            process.keep_log(self.config.state_dir / FAILED_JOB_LOG)
+            with suppress(OSError):  # it may never have started
+                shutil.copyfile(folder.log, self.config.state_dir / FAILED_JOB_LOG)
             self._fail(job, failure)
         elif job.kind == "audit":
             self._act_on_audit(result)
@@ -185,10 +188,10 @@ class Jobs:
             self._models.settle(made["model"], made["calibration"], result)
         return True
 
-    def stop(self) -> None:
-        """The job stays recorded as started, so the next run does it again."""
+    def leave(self) -> None:
+        """The job stays recorded as started, so the next run adopts it or does it again."""
         if self._process:
-            self._process.stop()
+            self._process.leave()
 
     def _fail(self, job: Job, failure: str) -> None:
         memory = self._store.memory
@@ -236,7 +239,8 @@ class Jobs:
 
     def _cancel(self) -> None:
         """What a job finds holds only for the model that it started with."""
-        self.stop()
+        if self._process:
+            self._process.stop()
         if self._job:
             cancel(self._job, self.config, self._store, "the model in service was changed while it ran")
         self._job = self._process = self._failure = None

@@ -64,16 +64,20 @@ class Daemon:
                 self._read_labels(wait=True)
             self._pipeline.desk.report()
             self._jobs.record_what_is_due()
+            self._vitals.systemd.ready()
             while not self._vitals.stop.raised and not self._finished():
                 if self._vitals.reload.raised:
                     self._vitals.reload.raised = False
+                    self._vitals.systemd.reloading()
                     self._reload(config_path)
+                    self._vitals.systemd.ready()
                 self._turn()
             self._commit()
             self._write(lambda: trim_tables(self._store, self._config.retention, time.time()))
         finally:
             self._vitals.problem = "stopping"
-            self._jobs.stop()
+            self._vitals.systemd.stopping()
+            self._jobs.leave()
             self._serving.stop()
             self._pipeline.close()
             self._outputs.close()
@@ -195,7 +199,7 @@ class Daemon:
                     raise InputError(problem) from None
                 if self._vitals.problem != problem:
                     log.error("%s, and intake waits until it can be", problem)
-                self._vitals.problem = problem
+                self._vitals.problem, self._vitals.blind = problem, True
                 self._vitals.beat()
                 time.sleep(1)
 
@@ -208,11 +212,10 @@ class Daemon:
     def _report(self) -> None:
         vitals = self._vitals
         vitals.source, vitals.output_backlog = self._source.health(), self._outputs.backlog
-        vitals.problem = (
-            vitals.source.problem or self._logbook.all_rejected or self._outputs.problem or self._feed.problem
-        )
-        if self._pipeline.sampler:
-            vitals.problem = vitals.problem or self._pipeline.sampler.problem
+        sampler = self._pipeline.sampler
+        blinding = vitals.source.problem or self._logbook.all_rejected or (sampler and sampler.problem)
+        vitals.problem = blinding or self._outputs.problem or self._feed.problem
+        vitals.blind = bool(blinding) or vitals.output_backlog > MAX_BACKLOG_BYTES
         vitals.hook_failed = self._serving.failure is not None
         vitals.beat()
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from adapters.bundles import KINDS, OtherModel, publish, read_bundle, read_model
 from adapters.config.schema import Config
 from adapters.jobs.folder import JobFolder
-from adapters.launchers.local import LocalJob
+from adapters.launchers.choice import process_of
 from adapters.store.saved import Bundle, Job, Lineup
 from adapters.store.writer import Store
 from adapters.transformer import Transformer
@@ -83,7 +83,7 @@ def load_service(lineup: Lineup, bundle_dir: Path, samples: Mapping[str, Sequenc
 
 
 def cancel(job: Job, config: Config, store: Store, reason: str) -> None:
-    LocalJob(job_folder(config.bundle_dir, job)).stop()
+    process_of(job, job_folder(config.bundle_dir, job), config.retrain).stop()
     store.end_job(job, "failed")
     if job.kind == "retrain":
         store.memory.attempt = None

@@ -12,6 +12,7 @@ from adapters.daemon.vitals import Vitals
 from adapters.datasets import Seeds
 from adapters.http import serving
 from adapters.labels.feed import Feed
+from adapters.launchers.choice import sample_manifest
 from adapters.models.pretrained import require_transformers
 from adapters.sources.base import Batch
 from adapters.sources.opening import open_source, source_kind
@@ -23,6 +24,8 @@ log = logging.getLogger(__name__)
 def run_daemon(config: Config, config_path: Path, vitals: Vitals, *, once: bool) -> None:
     if config.retrain.encoder == "transformer":
         require_transformers()
+    if config.retrain.launcher == "kubernetes":
+        sample_manifest(config)
     with ExitStack() as stack, suppress(Stopped):
         store = stack.enter_context(open_store(config))
         stack.enter_context(serving(config, vitals))
@@ -32,7 +35,7 @@ def run_daemon(config: Config, config_path: Path, vitals: Vitals, *, once: bool)
         stack.enter_context(closing(source))
         feed = stack.enter_context(closing(Feed(config, store, once=once)))
         seeds = Seeds.read(config)
-        lineup = ensure_fitted(config, store, seeds, vitals.stop)
+        lineup = ensure_fitted(config, store, seeds, vitals)
         _reject_waiting_records_that_no_longer_suit(config, store, seeds)
         Daemon(config, store, seeds, lineup, source, feed, vitals, once=once).run(config_path)
         tally = store.tally

@@ -3,6 +3,7 @@
 import time
 from dataclasses import dataclass, field
 
+from adapters.daemon.systemd import Systemd
 from adapters.sources.base import Health
 
 STALLED_AFTER = 300.0
@@ -22,6 +23,8 @@ class Vitals:
     stop: Flag = field(default_factory=Flag)
     reload: Flag = field(default_factory=Flag)
     problem: str | None = "starting"  # why /readyz fails
+    blind: bool = False  # whether that problem keeps the daemon from watching
+    systemd: Systemd = field(default_factory=Systemd)
     source: Health | None = None
     heartbeat: float | None = None  # the loop's last turn; None while fitting, which may take long
     reload_succeeded: bool = True
@@ -31,6 +34,7 @@ class Vitals:
 
     def beat(self) -> None:
         self.heartbeat = time.monotonic()
+        self.systemd.turned(self.problem)
 
     @property
     def stalled(self) -> bool:

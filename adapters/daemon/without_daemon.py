@@ -36,7 +36,7 @@ def accept_without_daemon(config: Config, request: Accept, stop: Flag) -> Answer
                     report(*job_folder(config.bundle_dir, job).progress())
                     time.sleep(0.05)
         finally:
-            jobs.stop()
+            jobs.leave()
         store.commit()
         trim_folders(store, config)
         return answer

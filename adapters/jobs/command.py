@@ -14,6 +14,7 @@ from adapters.bundles import USERS_FILES, write_bundle
 from adapters.config.units import Command
 from adapters.datasets import write_records
 from adapters.environment import for_users_programs
+from adapters.launchers.process import LATE
 from adapters.models.loading import as_transcribed, transcript
 from adapters.models.training import Trained
 from monitor.archive import Archive
@@ -96,7 +97,7 @@ def _run(command: Command, description: Path, seconds: float) -> None:
     except OSError as error:
         raise InputError(f"`retrain.command` could not be started: {error.strerror}") from None
     except subprocess.TimeoutExpired:
-        raise InputError("it ran past `retrain.timeout`") from None
+        raise InputError(LATE) from None
     if done.returncode:
         raise InputError(
             f"`retrain.command` ended with status {done.returncode}; see failed-job.log in `state_dir`"

@@ -67,6 +67,21 @@ class JobFolder:
     def documents(self) -> Path:
         return self.input / "documents.jsonl"
 
+    @property
+    def log(self) -> Path:
+        """The worker's output. A traceback may quote users' text, so it goes to no other log."""
+        return self.path / "log"
+
+    @property
+    def lock(self) -> Path:
+        """A local worker's."""
+        return self.path / "pid"
+
+    @property
+    def manifest(self) -> Path:
+        """A Kubernetes Job's."""
+        return self.path / "job.json"
+
     def write_input(
         self,
         task: Task,
@@ -111,6 +126,11 @@ class JobFolder:
             return msgspec.json.decode((self.path / "progress").read_bytes(), type=tuple[str, float])
         except FileNotFoundError:
             return "Starting", 0.0
+
+    def crash(self) -> str | None:
+        """The error that the worker ended with, if any."""
+        output = self.log.read_text(errors="replace") if self.log.exists() else ""
+        return f"it crashed: {output.splitlines()[-1][:300]}" if "Traceback" in output else None
 
     def result(self) -> Result | None:
         if not self.output.exists():

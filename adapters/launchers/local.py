@@ -2,34 +2,32 @@
 
 import contextlib
 import os
-import shutil
 import signal
 import subprocess
 import sys
 import time
-from pathlib import Path
 
 from adapters.environment import for_our_children
 from adapters.jobs.folder import JobFolder
+from adapters.launchers.process import LATE
 from adapters.store.database import is_locked, try_lock
 
 
 class LocalJob:
     """The child holds a lock on a file for as long as it lives, so a reused pid never passes for it."""
 
+    grace = 2.0
+
     def __init__(self, folder: JobFolder) -> None:
-        self._folder = folder
-        self._lock = folder.path / "pid"
-        self._log = folder.path / "log"
+        self._folder, self._lock = folder, folder.lock
         self._child: subprocess.Popen[bytes] | None = None
 
     def ensure_started(self) -> None:
-        """Start the job, unless it is running or done."""
         with self._lock.open("a+") as lock:
             # Locked before the child exists and inherited by it, so that two can never run.
             if not try_lock(lock.fileno()) or self._folder.output.exists():
                 return
-            with self._log.open("wb") as log:
+            with self._folder.log.open("wb") as log:
                 self._child = subprocess.Popen(
                     # -P keeps the working directory's own `monitor.py`, say, from being imported.
                     [sys.executable, "-P", "-m", "adapters.jobs.worker", self._folder.path],
@@ -46,6 +44,10 @@ class LocalJob:
     def is_running(self) -> bool:
         return self._child.poll() is None if self._child else is_locked(self._lock)
 
+    def leave(self) -> None:
+        """Nothing is left running on this machine. The next daemon starts it again."""
+        self.stop()
+
     def stop(self) -> None:
         """With its process group, which holds any program of the user's."""
         if self._child:
@@ -59,16 +61,13 @@ class LocalJob:
             while is_locked(self._lock) and time.monotonic() < patience:
                 time.sleep(0.02)
 
-    def keep_log(self, path: Path) -> None:
-        with contextlib.suppress(OSError):  # it may never have started
-            shutil.copyfile(self._log, path)
+    def overdue(self) -> str:
+        return LATE
 
     def last_words(self) -> str:
-        """Why it ended without a result."""
         status = self._child.returncode if self._child else None
         if status == -signal.SIGALRM:
-            return "it ran past `retrain.timeout`"
+            return LATE
         if status is not None and status < 0:
             return f"it was ended by signal {-status} ({signal.strsignal(-status)})"
-        lines = self._log.read_text(errors="replace").splitlines() if self._log.exists() else []
-        return f"it crashed: {lines[-1][:300]}" if lines and status else "it ended without a result"
+        return self._folder.crash() or "it ended without a result"
