@@ -1,11 +1,12 @@
-"""/metrics, /healthz, /readyz and /status."""
+"""The report at /, /metrics, /healthz, /readyz and /status."""
 
+import base64
 import hmac
 import logging
 import socket
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import urlsplit
@@ -24,6 +25,7 @@ log = logging.getLogger(__name__)
 
 _TEXT = "text/plain; charset=utf-8"
 _EXPOSITION = "text/plain; version=0.0.4; charset=utf-8"
+_NEEDS_TOKEN = b"this needs `http.token`, as a bearer token or as the password of any user name\n"
 
 
 class Server(ThreadingHTTPServer):
@@ -31,6 +33,7 @@ class Server(ThreadingHTTPServer):
         self.config, self.vitals = config, vitals
         self.on_loopback = is_loopback(address.host)
         self.token = config.http.token.read("http.token") if config.http.token else None
+        self.reporting = threading.Lock()  # one at a time, so that intake keeps most of the processor
         self.registry = CollectorRegistry()
         self.registry.register(StatusCollector(lambda: read_status(config), vitals))
         ProcessCollector(namespace="driftwarden", registry=self.registry)
@@ -58,7 +61,10 @@ class _Handler(BaseHTTPRequestHandler):
         self.send_header("Content-Type", kind)
         self.send_header("Content-Length", str(len(body)))
         self.send_header("X-Content-Type-Options", "nosniff")
+        self.send_header("X-Frame-Options", "DENY")
+        self.send_header("Cache-Control", "no-store")
         if status == HTTPStatus.UNAUTHORIZED:
+            self.send_header("WWW-Authenticate", 'Basic realm="driftwarden", charset="UTF-8"')
             self.send_header("WWW-Authenticate", "Bearer")
         self.end_headers()
         if self.command != "HEAD":
@@ -80,19 +86,43 @@ class _Handler(BaseHTTPRequestHandler):
             # The cause may name files, brokers and fields.
             shown = problem if self._is_trusted() else "not ok"
             return HTTPStatus.SERVICE_UNAVAILABLE, _TEXT, f"{shown}\n".encode(errors="replace")
-        if path != "/status":
-            return HTTPStatus.NOT_FOUND, _TEXT, b"try /metrics, /healthz, /readyz or /status\n"
+        if path not in ("/", "/status"):
+            return HTTPStatus.NOT_FOUND, _TEXT, b"try /, /metrics, /healthz, /readyz or /status\n"
         if not self._is_trusted():
-            return HTTPStatus.UNAUTHORIZED, _TEXT, b"/status needs `http.token`, sent as a bearer token\n"
-        return HTTPStatus.OK, "application/json", msgspec.json.encode(read_status(self.server.config))
+            return HTTPStatus.UNAUTHORIZED, _TEXT, _NEEDS_TOKEN
+        if path == "/status":
+            return HTTPStatus.OK, "application/json", msgspec.json.encode(read_status(self.server.config))
+        from adapters.report.gathering import from_state
+        from adapters.report.page import render
+
+        with self.server.reporting:
+            problem = (
+                "its loop has stalled" if vitals.stalled else vitals.problem if vitals.heartbeat else None
+            )
+            page = render(from_state(vitals.reloaded or self.server.config, problem=problem))
+        return HTTPStatus.OK, "text/html; charset=utf-8", page
 
     def _is_trusted(self) -> bool:
         if self.server.token:
-            sent = self.headers.get("Authorization", "").encode("latin-1", "replace")
-            return hmac.compare_digest(sent, f"Bearer {self.server.token}".encode())
+            return hmac.compare_digest(
+                _token_in(self.headers.get("Authorization", "")), self.server.token.encode()
+            )
         # A web page can point its own host name at 127.0.0.1, but cannot send another name.
         host = urlsplit(f"//{self.headers.get('Host', 'localhost')}").hostname
         return self.server.on_loopback and is_loopback(host or "")
+
+
+def _token_in(authorization: str) -> bytes:
+    """A browser can send it only as a password.
+
+    >>> _token_in("Bearer a:b"), _token_in("Basic bWU6YTpi"), _token_in("Basic ?é")
+    (b'a:b', b'a:b', b'')
+    """
+    scheme, _, credentials = authorization.partition(" ")
+    if scheme == "Basic":
+        with suppress(ValueError):
+            return base64.b64decode(credentials).partition(b":")[2]
+    return credentials.encode("latin-1", "replace") if scheme == "Bearer" else b""
 
 
 @contextmanager
@@ -102,7 +132,8 @@ def serving(config: Config, vitals: Vitals) -> Iterator[None]:
         return
     with Server(config.http.listen, config, vitals) as server:
         threading.Thread(target=server.serve_forever, args=(0.1,), daemon=True).start()
-        log.info("metrics at http://%s/metrics", Address(config.http.listen.host, server.server_port))
+        address = Address(config.http.listen.host, server.server_port)
+        log.info("metrics at http://%s/metrics, and the report at http://%s/", address, address)
         try:
             yield
         finally:

@@ -10,7 +10,7 @@ from prometheus_client.registry import Collector
 
 from adapters.daemon.vitals import Vitals
 from adapters.reading.rejections import Reason
-from adapters.status import Status
+from adapters.status import NO_PREDICTIONS, Status
 from adapters.store.saved import LabelOutcome
 from monitor.decision.utility import Action
 
@@ -109,6 +109,8 @@ def _service(status: Status) -> Iterator[Metric]:
     yield _gauge("job_running", "Whether a job is fitting or training.", status.job is not None)
     yield _gauge("reference_version", "The reference in service.", status.reference_version)
     yield _gauge("model_version", "The built-in model in service.", status.model_version)
+    missing = status.limitation == NO_PREDICTIONS
+    yield _gauge("predictions_missing", "Whether records lack the watched model's answers.", missing)
     waiting = status.published_model is not None
     yield _gauge("published_model_waiting", "Whether a new model waits to be put in service.", waiting)
 

@@ -43,7 +43,7 @@ def preflight(config: Config) -> Iterator[tuple[str, str]]:
         yield "Labels", _try_source(config.labels, LabelOptions.of(config.label_options), UNUSED)
     yield from _try_outputs(config)
     yield from _try_retraining(config.retrain)
-    if config.retrain.launcher == "kubernetes":
+    if config.retrain.on_kubernetes:
         from adapters.launchers.kubernetes import try_launcher
 
         yield "Kubernetes", f"Jobs can be run in the namespace {try_launcher(sample_manifest(config))}"

@@ -55,52 +55,53 @@ class Status:
 
 def read_status(config: Config) -> Status:
     with open_for_reading(config.state_dir) as database:
-        if database is None:
-            return Status()
-        reader = Reader(database)
-        tally, memory = reader.value("tally", Tally), reader.value("memory", Memory)
-        recent = reader.windows(0 if memory.incident.open else memory.seq)
-        job = reader.running_job()
-        status = Status(
-            running=is_locked(config.state_dir / LOCK),
-            documents=tally.documents,
-            rejected=sum(tally.rejected.values()),
-            rejected_by_reason=tally.rejected,
-            lost=tally.lost,
-            last_record_at=tally.last_record_at,
-            windows=memory.seq,
-            windows_flagged=tally.windows_flagged,
-            open_window_documents=reader.value("window", WindowHeader).documents,
-            incident_open=memory.incident.open,
-            job=job.id if job else None,
-            jobs=tally.jobs,
-            decisions=tally.decisions,
-            window=next(reader.windows(memory.seq), tally.latest.get("window")),
-            explanation=next(filter(None, (window.get("explanation") for window in recent)), None),
-            decision=tally.latest.get("decision"),
-            hook_pending=bool(config.retrain.on_promotion and reader.unannounced().change),
-            accepting=bool(memory.refit and memory.refit.accepted),
-            labels=dict.fromkeys(get_args(LabelOutcome), 0) | tally.labels,
-            labels_waiting=tally.labels_waiting,
-            realised=tally.latest.get("labels"),
-        )
-        status.labels["unmatched"] += tally.labels_waiting
-        for letter in reader.dead_letters(1):
-            status.last_rejection = {key: letter[key] for key in ("reason", "position", "detail")}
-        if lineup := reader.lineup():
-            status.reference, status.reference_version = _located(lineup.reference, config.bundle_dir)
-            status.model, status.model_version = _located(lineup.model, config.bundle_dir)
-            names = [*lineup.archive, *(period.name for period in memory.lessons.shelf.usable)]
-            status.archive = [name for name in names if name not in lineup.excluded + lineup.superseded]
-            unknown = status.window and status.window["new_classes"]
-            came = status.labels["joined"] or (status.labels["on_record"] and unknown)
-            status.labels_ignored = bool(came and not lineup.limitation and not memory.lessons.understood)
-            status.limitation = lineup.limitation
-            window = status.window
-            if lineup.calibration and lineup.theirs and window and not window["accuracy"]:
-                status.limitation = NO_PREDICTIONS
-        status.published_model, _ = _located(Roster(reader).waiting(memory), config.bundle_dir)
-        return status
+        return status_of(Reader(database), config) if database else Status()
+
+
+def status_of(reader: Reader, config: Config) -> Status:
+    tally, memory = reader.value("tally", Tally), reader.value("memory", Memory)
+    recent = reader.windows(0 if memory.incident.open else memory.seq)
+    job = reader.running_job()
+    status = Status(
+        running=is_locked(config.state_dir / LOCK),
+        documents=tally.documents,
+        rejected=sum(tally.rejected.values()),
+        rejected_by_reason=tally.rejected,
+        lost=tally.lost,
+        last_record_at=tally.last_record_at,
+        windows=memory.seq,
+        windows_flagged=tally.windows_flagged,
+        open_window_documents=reader.value("window", WindowHeader).documents,
+        incident_open=memory.incident.open,
+        job=job.id if job else None,
+        jobs=tally.jobs,
+        decisions=tally.decisions,
+        window=next(reader.windows(memory.seq), tally.latest.get("window")),
+        explanation=next(filter(None, (window.get("explanation") for window in recent)), None),
+        decision=tally.latest.get("decision"),
+        hook_pending=bool(config.retrain.on_promotion and reader.unannounced().change),
+        accepting=bool(memory.refit and memory.refit.accepted),
+        labels=dict.fromkeys(get_args(LabelOutcome), 0) | tally.labels,
+        labels_waiting=tally.labels_waiting,
+        realised=tally.latest.get("labels"),
+    )
+    status.labels["unmatched"] += tally.labels_waiting
+    for letter in reader.dead_letters(1):
+        status.last_rejection = {key: letter[key] for key in ("reason", "position", "detail")}
+    if lineup := reader.lineup():
+        status.reference, status.reference_version = _located(lineup.reference, config.bundle_dir)
+        status.model, status.model_version = _located(lineup.model, config.bundle_dir)
+        names = [*lineup.archive, *(period.name for period in memory.lessons.shelf.usable)]
+        status.archive = [name for name in names if name not in lineup.excluded + lineup.superseded]
+        unknown = status.window and status.window["new_classes"]
+        came = status.labels["joined"] or (status.labels["on_record"] and unknown)
+        status.labels_ignored = bool(came and not lineup.limitation and not memory.lessons.understood)
+        status.limitation = lineup.limitation
+        window = status.window
+        if lineup.calibration and lineup.theirs and window and not window["accuracy"]:
+            status.limitation = NO_PREDICTIONS
+    status.published_model, _ = _located(Roster(reader).waiting(memory), config.bundle_dir)
+    return status
 
 
 def _located(bundle: Bundle | None, bundle_dir: Path) -> tuple[str | None, int | None]:

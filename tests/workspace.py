@@ -174,7 +174,7 @@ class Daemon:
         return wait_until(found)
 
     def get(self, path, **headers):
-        port = self.wait_for_log(r"metrics at http://\S+:(\d+)")[1]
+        port = self.wait_for_log(r"metrics at http://\S+?:(\d+)/")[1]
         request = urllib.request.Request(f"http://127.0.0.1:{port}{path}", headers=headers)
         try:
             response = urllib.request.build_opener(urllib.request.ProxyHandler({})).open(request)

@@ -5,12 +5,12 @@ from typing import Any
 
 import typer
 
-from adapters.cli.facts import window_span
 from adapters.cli.options import DEFAULT_CONFIG, ConfigOption, JsonOption
 from adapters.cli.output import print_json_lines, print_table
 from adapters.config.loader import load_config
 from adapters.config.schema import Config
 from adapters.datasets import labelled, read_records
+from adapters.facts import window_span
 from adapters.store.database import open_for_reading
 from adapters.store.reader import Reader
 from monitor.labels.shelf import PERIOD_DOCUMENTS

@@ -6,25 +6,27 @@ import time
 from collections.abc import Iterator
 from itertools import chain, islice
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, get_args
 
 import typer
 
-from adapters.cli.facts import window_facts
 from adapters.cli.options import ArchiveOption, EmbeddingOption, JsonOption, VectorsOption, reads_files
 from adapters.cli.output import print_facts, print_json_lines
+from adapters.cli.report import ReportOption, check_destination, write_report
 from adapters.config.loader import validated
 from adapters.config.schema import DEFAULT_EMBEDDING, Decision, Drift
 from adapters.datasets import accepted
+from adapters.facts import window_facts
 from adapters.offline import fit_service, named_archive, read_seeds
 from adapters.progress import progress_bar
 from adapters.reading.options import ReadOptions
+from adapters.report.history import History, truths
 from adapters.store.writer import stamped
 from monitor.archive import REFERENCE
 from monitor.drift.verdict import MIN_WINDOW
 from monitor.engine import Engine
 from monitor.errors import InputError
-from monitor.labels.review import Review
+from monitor.labels.review import Measure, Review
 from monitor.memory import Memory
 from monitor.progress import within
 from monitor.records import Record
@@ -42,6 +44,7 @@ def compare(
     reference: Annotated[Path, typer.Argument(help="Normal input. With labels, accuracy is estimated too.")],
     current: Annotated[Path, typer.Argument(help="The input to judge, or - for standard input.")],
     as_json: JsonOption = False,
+    page: ReportOption = None,
     fail_on_drift: Annotated[
         bool, typer.Option("--fail-on-drift", help="Exit with status 1 on drift.")
     ] = False,
@@ -54,6 +57,7 @@ def compare(
 ) -> None:
     """Say whether one file's text has drifted from another's, and what that costs in accuracy."""
     drift = validated(Drift, {"false_alarm_rate": false_alarm_rate}, "")
+    check_destination(page)
     with progress_bar() as report:
         report("Reading the reference", 0)
         seeds, domains = read_seeds(reference, named_archive(archive or ()), options, vectors)
@@ -64,18 +68,23 @@ def compare(
         review, learned = Review(1), {record.text for record in domains[REFERENCE] if service.model}
         summary, seen = _summarise(service, records, review, learned)
         window = engine.close_window(summary, review=review).events[0]
+    caveat = unknown = None
     if (share := seen / summary.text.documents) >= NOTABLY_SEEN:
-        log.warning(
-            "%.0f%% of %s is in the reference, which the model learned from; new text will score lower",
-            100 * share,
-            current,
-        )
+        known = f"{share:.0%} of {current} is in the reference"
+        caveat = f"{known}, which the model learned from; new text will score lower"
+        log.warning("%s", caveat)
+    if not window["accuracy"] and not (window["score"] and seeds.limitation):
+        unknown = seeds.limitation or f"Unknown: {current} has too few predictions."
     if as_json:
         print_json_lines([stamped(window, time.time())])
     else:
         print_facts(window_facts(window, window["explanation"]))
-        if not window["accuracy"] and not (window["score"] and seeds.limitation):
-            print_facts([("Accuracy", seeds.limitation or f"Unknown: {current} has too few predictions.")])
+        print_facts([("Accuracy", unknown)] if unknown else [])
+    if page:
+        realised = {measure: truths([review], measure, ()) for measure in get_args(Measure)}
+        notices = list(filter(None, [caveat, unknown]))
+        subject = f"{current.name} against {reference.name}"
+        write_report(History(subject, [window], truths=realised, notices=notices), page)
     raise typer.Exit(1 if fail_on_drift and window["drift"] else 0)
 
 

@@ -34,7 +34,10 @@ def demo(
         folder = _new_folder(keep) if keep else Path(stack.enter_context(tempfile.TemporaryDirectory()))
         play(story, folder, stack.enter_context(View(story)), _READING_PAUSE if sys.stdout.isatty() else 0)
     if keep:
-        print(f"\nLook around with: driftwarden status -c {keep / 'config.yaml'}")
+        config = keep / "config.yaml"
+        print(
+            f"\nLook around with: driftwarden status -c {config}\nOr in a browser:  driftwarden report -c {config}"
+        )
 
 
 def _new_folder(path: Path) -> Path:

@@ -5,11 +5,11 @@ from typing import Annotated, Literal
 
 import typer
 
-from adapters.cli.facts import decision_fact, label_counts, realised_facts, window_facts
 from adapters.cli.options import DEFAULT_CONFIG, ConfigOption, JsonOption
 from adapters.cli.output import print_facts, print_json_lines, print_lines
 from adapters.config.loader import load_config
 from adapters.config.schema import Config
+from adapters.facts import decision_fact, label_counts, realised_facts, window_facts
 from adapters.status import Status, read_status
 from adapters.store.database import open_for_reading
 from adapters.store.reader import Reader

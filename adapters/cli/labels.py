@@ -11,13 +11,13 @@ import msgspec
 import typer
 
 from adapters.bundles import read_bundle
-from adapters.cli.facts import label_counts, realised_facts
 from adapters.cli.options import DEFAULT_CONFIG, ConfigOption, JsonOption, reads_files
 from adapters.cli.output import print_facts, print_json_lines, print_table, write_out
 from adapters.config.loader import load_config
 from adapters.config.schema import Config
 from adapters.daemon.requests import Export, Import
 from adapters.daemon.results import load_service
+from adapters.facts import label_counts, realised_facts
 from adapters.labels.asking import submit
 from adapters.labels.reading import Label, read_labels, spelled_as
 from adapters.labels.sheets import COLUMNS, as_csv

@@ -11,10 +11,10 @@ from adapters.config.schema import Config
 from adapters.daemon.requests import Switch, ask
 from adapters.daemon.without_daemon import switch_without_daemon
 from adapters.models.card import CARD, read_facts, source_table, summary
+from adapters.models.listing import kept_models, standing
 from adapters.status import read_status
 from adapters.store.database import open_for_reading
 from adapters.store.reader import Reader
-from adapters.store.roster import Roster
 from monitor.errors import InputError
 
 app = typer.Typer(
@@ -36,7 +36,7 @@ def list_models(config: ConfigOption = DEFAULT_CONFIG, as_json: JsonOption = Fal
         [
             (
                 row["version"],
-                _state(row),
+                standing(row),
                 row["encoder"],
                 (row["created"] or "")[:16].replace("T", " "),
                 "" if row["gain"] is None else f"{100 * row['gain']:+.1f}",
@@ -68,7 +68,7 @@ def show(
     if as_json:
         print_json_lines([facts | row])
         return
-    print_facts([("Model", f"Version {row['version']}, {_state(row)}, in {folder}")])
+    print_facts([("Model", f"Version {row['version']}, {standing(row)}, in {folder}")])
     if not facts:
         print_facts([("Card", "None, since an earlier release made it")])
         return
@@ -110,29 +110,4 @@ def _switch(config: Config, request: Switch) -> None:
 
 def _models(config: Config) -> list[dict[str, Any]]:
     with open_for_reading(config.state_dir) as database:
-        if database is None or (lineup := Reader(database).lineup()) is None:
-            return []
-        roster = Roster(Reader(database))
-        models, previous = roster.models(), roster.previous()
-    rows = []
-    for model, verdict in models:
-        facts = read_facts(config.bundle_dir / model.folder)
-        rows.append(
-            {
-                "version": model.version,
-                "path": str(config.bundle_dir / model.folder),
-                "state": verdict or "promoted",
-                "in_service": model == lineup.model,
-                "previous": previous is not None and model == previous.model,
-                "encoder": facts.get("encoder", "fast"),
-                "created": facts.get("created"),
-                "gain": (facts.get("gate") or {}).get("gain"),
-            }
-        )
-    return rows
-
-
-def _state(row: dict[str, Any]) -> str:
-    if row["in_service"] or row["previous"]:
-        return "in service" if row["in_service"] else "previous"
-    return "replaced" if row["state"] == "promoted" else str(row["state"]).replace("_", " ")
+        return kept_models(Reader(database), config.bundle_dir) if database else []

@@ -2,7 +2,6 @@
 
 import logging
 import math
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -11,6 +10,7 @@ from msgspec.structs import replace
 
 from adapters.cli.options import DEFAULT_CONFIG, ArchiveOption, JsonOption, reads_files
 from adapters.cli.output import print_json_lines, print_table, write_out
+from adapters.cli.report import ReportOption, check_destination, write_report
 from adapters.config.loader import load_config, validated
 from adapters.config.schema import STANDARD_INPUT, Config, Decision, Window
 from adapters.datasets import accepted, labelled
@@ -18,12 +18,14 @@ from adapters.labels.reading import LabelOptions, labels_of
 from adapters.offline import fit_service, named_archive, read_seeds
 from adapters.progress import progress_bar
 from adapters.reading.options import ReadOptions
+from adapters.report.gathering import from_replay
+from adapters.report.history import Replay
 from adapters.sources.files import matching_files
 from monitor.classifier import Model
 from monitor.errors import InputError
 from monitor.progress import within
 from monitor.records import Record
-from monitor.replay.comparison import OPTIMUM, OURS, Comparison, Plan, compare_policies
+from monitor.replay.comparison import OURS, Comparison, Plan, compare_policies, policy_rows
 from monitor.replay.workshop import Workshop
 
 log = logging.getLogger(__name__)
@@ -66,6 +68,7 @@ def replay(
     plot: Annotated[Path, typer.Option(metavar="FILE", help="The plot: .png, .svg or .pdf.")] = Path(
         "replay.png"
     ),
+    page: ReportOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """Run labelled history through the engine, and compare retraining policies at each cost."""
@@ -74,6 +77,7 @@ def replay(
         raise InputError(f"--plot {plot} must end in {', '.join(_PLOT_FORMATS)}")
     if not plot.absolute().parent.is_dir():
         raise InputError(f"--plot {plot} cannot be written: its folder does not exist")
+    check_destination(page)
     size, decision = settings.window.size, settings.decision
     amounts = cost or [
         decision.retrain_cost,
@@ -88,7 +92,8 @@ def replay(
     with progress_bar() as report:
         report("Reading", 0)
         stream_options = settings.stream_options if options == ReadOptions() else options
-        windows = _windows(history or _source_files(settings), stream_options, _late_labels(settings), size)
+        files = history or _source_files(settings)
+        windows = _windows(files, stream_options, _late_labels(settings), size)
         # The distances play no part in a decision, so the quickest vectors will do.
         seeds, domains = read_seeds(settings.reference, settings.archive, settings, "table")
         if seeds.limitation:
@@ -112,7 +117,7 @@ def replay(
         )
         comparisons = compare_policies(workshop, service, watched.model, plan, within(report, 0.05, 1))
     if as_json:
-        print_json_lines(row for comparison in comparisons for row in _rows(comparison, size))
+        print_json_lines(row for comparison in comparisons for row in policy_rows(comparison, size))
     else:
         _print(comparisons, size, f"{len(windows)} windows of {size:,}, with labels {delay} window(s) late")
     from adapters.plots import plot_replay  # matplotlib is slow to import
@@ -120,6 +125,10 @@ def replay(
     with write_out(plot) as file:
         plot_replay(comparisons, size, file, plot.suffix.lower().lstrip("."))
     log.info("the plot is in %s", plot)
+    if page:
+        shown = next(each for each in comparisons if each.costs.retrain_cost == amounts[0])
+        subject = f"a replay of {files[0].name}" + f" and {len(files) - 1:,} more" * (len(files) > 1)
+        write_report(from_replay(subject, Replay(comparisons, shown, size)), page)
 
 
 def _settings(
@@ -189,21 +198,6 @@ def _without_answers(record: Record) -> Record:
     return replace(record, prediction=None, confidence=None, probabilities=None)
 
 
-def _rows(comparison: Comparison, size: int) -> Iterator[dict[str, Any]]:
-    best = comparison.courses[OPTIMUM].cost(comparison.costs)
-    for policy, course in comparison.courses.items():
-        cost = course.cost(comparison.costs)
-        yield {
-            "retrain_cost": comparison.costs.retrain_cost,
-            "policy": policy,
-            "retrains": len(course.retrains),
-            "retrained_after": course.retrains,
-            "accuracy": round(1 - float(course.errors.mean()) / size, 6),
-            "total_cost": round(cost, 6),
-            "above_hindsight": round(cost / best - 1, 6) if best else None,
-        }
-
-
 def _print(comparisons: list[Comparison], size: int, about: str) -> None:
     print(f"{about}. Total cost is errors times `error_cost`, plus retrains times `retrain_cost`.")
     for comparison in comparisons:
@@ -218,7 +212,7 @@ def _print(comparisons: list[Comparison], size: int, about: str) -> None:
                     f"{row['total_cost']:,.6g}",
                     "" if row["above_hindsight"] is None else f"{row['above_hindsight']:.1%}",
                 )
-                for row in _rows(comparison, size)
+                for row in policy_rows(comparison, size)
             ],
         )
     print("\n* What the daemon would have done.")

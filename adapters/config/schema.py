@@ -89,6 +89,10 @@ class Retrain(Settings):
     self_training: bool = TrainingSettings.self_training
     seed: int = Field(default=TrainingSettings.seed, ge=0, lt=2**63)
 
+    @property
+    def on_kubernetes(self) -> bool:
+        return self.launcher in ("auto", "kubernetes") and self.job_template is not None
+
     def training(self, embedding: str = DEFAULT_EMBEDDING) -> TrainingSettings:
         own = {field.name: getattr(self, field.name) for field in fields(TrainingSettings)}
         own["pretrained"] = None if self.encoder == "fast" else self.pretrained or embedding
@@ -96,12 +100,13 @@ class Retrain(Settings):
 
     @model_validator(mode="before")
     @classmethod
-    def _what_to_run_implies_its_launcher(cls, values: Any) -> Any:
-        if isinstance(values, dict) and values.get("launcher", "auto") == "auto":
-            for key, launcher in (("command", "command"), ("job_template", "kubernetes")):
-                if values.get(key):
-                    return values | {"launcher": launcher}
-        return values
+    def _a_command_is_its_own_launcher(cls, values: Any) -> Any:
+        has_command = isinstance(values, dict) and values.get("command")
+        return (
+            values | {"launcher": "command"}
+            if has_command and values.get("launcher", "auto") == "auto"
+            else values
+        )
 
     @model_validator(mode="after")
     def _launcher_has_what_it_runs(self) -> Self:

@@ -227,7 +227,7 @@ class Daemon:
             log.error("keeping the old config: %s", error)
             return
         self._config = self._config.model_copy(update={name: getattr(wanted, name) for name in RELOADABLE})
-        self._jobs.config = self._serving.config = self._config
+        self._jobs.config = self._serving.config = self._vitals.reloaded = self._config
         self._pipeline.configure(self._config, time.time())
         fixed = [name for name, value in wanted if value != getattr(self._config, name)]
         self._vitals.reload_succeeded, self._vitals.restart_needed = True, bool(fixed)

@@ -24,7 +24,7 @@ log = logging.getLogger(__name__)
 def run_daemon(config: Config, config_path: Path, vitals: Vitals, *, once: bool) -> None:
     if config.retrain.encoder == "transformer":
         require_transformers()
-    if config.retrain.launcher == "kubernetes":
+    if config.retrain.on_kubernetes:
         sample_manifest(config)
     with ExitStack() as stack, suppress(Stopped):
         store = stack.enter_context(open_store(config))

@@ -3,6 +3,7 @@
 import time
 from dataclasses import dataclass, field
 
+from adapters.config.schema import Config
 from adapters.daemon.systemd import Systemd
 from adapters.sources.base import Health
 
@@ -28,6 +29,7 @@ class Vitals:
     source: Health | None = None
     heartbeat: float | None = None  # the loop's last turn; None while fitting, which may take long
     reload_succeeded: bool = True
+    reloaded: Config | None = None
     restart_needed: bool = False
     output_backlog: int = 0
     hook_failed: bool = False

@@ -11,7 +11,7 @@ from adapters.store.saved import Job
 
 def process_of(job: Job, folder: JobFolder, settings: Retrain) -> Process:
     """One that has started stays where it is, whatever the config has become."""
-    wanted = job.kind == "retrain" and settings.launcher == "kubernetes" and not folder.lock.exists()
+    wanted = job.kind == "retrain" and settings.on_kubernetes and not folder.lock.exists()
     if not (wanted or folder.manifest.exists()):
         return LocalJob(folder)
     from adapters.launchers.kubernetes import KubernetesJob

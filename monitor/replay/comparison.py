@@ -1,8 +1,9 @@
 """Every policy, side by side through one history."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 from monitor.classifier import Model
 from monitor.decision.utility import Costs
@@ -73,3 +74,18 @@ def compare_policies(
         ours, best = Course.of(first, promoted, rejected), optimum(first, workshop.candidates, costs)
         comparisons.append(Comparison(costs, baselines | {OURS: ours, OPTIMUM: best}, each.events))
     return comparisons
+
+
+def policy_rows(comparison: Comparison, size: int) -> Iterator[dict[str, Any]]:
+    best = comparison.courses[OPTIMUM].cost(comparison.costs)
+    for policy, course in comparison.courses.items():
+        cost = course.cost(comparison.costs)
+        yield {
+            "retrain_cost": comparison.costs.retrain_cost,
+            "policy": policy,
+            "retrains": len(course.retrains),
+            "retrained_after": course.retrains,
+            "accuracy": round(1 - float(course.errors.mean()) / size, 6),
+            "total_cost": round(cost, 6),
+            "above_hindsight": round(cost / best - 1, 6) if best else None,
+        }

@@ -69,6 +69,15 @@ class Pilot:
         )
         memory.retrain_judged(verdict.gain)
         self.jobs.append((candidate, verdict.passed))
+        self.events.append({
+            "type": "model",
+            "seq": workshop.now,
+            "version": len(self.jobs) + 1,
+            "state": "promoted" if verdict.passed else "rejected",
+            "reason": verdict.reason,
+            "pulls": challenger.account.pulls,
+            "distances": challenger.account.distances,
+        })  # fmt: skip
         if verdict.passed:
             self._serve(challenger.model, challenger.trial)
             memory.model_promoted()
@@ -83,7 +92,7 @@ class Pilot:
             replace(
                 service,
                 model=model.classifier,
-                model_version=(service.model_version or 1) + (not same),
+                model_version=service.model_version if same else len(self.jobs) + 1,
                 calibration=calibrate(exam, trial, service.calibration if same else None),
                 calibration_version=service.calibration_version + 1,
             ),

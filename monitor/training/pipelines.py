@@ -10,6 +10,7 @@ from monitor.harm.calibration import Calibration
 from monitor.harm.exam import SLOW_QUESTIONS, Exam, Trial
 from monitor.harm.fitting import calibrate
 from monitor.records import Record
+from monitor.training.account import Account
 from monitor.training.corpus import Corpus
 from monitor.training.linear import fit_classifier
 from monitor.training.screening import contradicting, superseded, without_stray_classes
@@ -33,14 +34,16 @@ class Calibrated:
 class Challenger:
     model: Model
     trial: Trial
+    account: Account
 
     @classmethod
     def train(cls, archive: Archive, target: Sequence[Record], settings: TrainingSettings) -> "Challenger":
         """With the fast encoder, whatever the settings name."""
         from monitor.training.adapt import adapt_fast  # imports torch
 
-        model = Model(adapt_fast(Corpus.of(archive, target, []), settings)[0], archive.names)
-        return cls(model, Trial.of(model, archive))
+        classifier, account = adapt_fast(Corpus.of(archive, target, []), settings)
+        model = Model(classifier, archive.names)
+        return cls(model, Trial.of(model, archive), account)
 
 
 def archive_of(domains: Domains, doubted_before: str | None = None) -> Archive:

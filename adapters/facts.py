@@ -9,7 +9,7 @@ from monitor.events import Event
 
 Facts = Iterator[tuple[str, str]]
 
-_FORMS = {
+FORMS = {
     "short": "Short texts",
     "long": "Long texts",
     "wordless": "Texts with no words",
@@ -33,7 +33,7 @@ def window_facts(window: Event, explanation: dict[str, Any] | None) -> Facts:
         yield "Repeats", f"{window['repeats']:.1%} of them only repeat others, and are no evidence of a trend"
     if (repeated := window.get("repeated")) and repeated["text"]:
         yield "", f"- {repeated['share']:.0%} are copies of: {repeated['text']}"
-    yield from _listed("Form", (f"{_FORMS[f['name']]}: {_move(f)}" for f in window.get("form", ())))
+    yield from _listed("Form", (f"{FORMS[f['name']]}: {move(f)}" for f in window.get("form", ())))
     yield from _listed("Segments", (_segment(name, own) for name, own in window.get("segments", {}).items()))
     if explanation and not window.get("stuck"):
         yield from _explained(explanation, window["seq"])
@@ -100,7 +100,7 @@ def _explained(explanation: dict[str, Any], seq: int) -> Facts:
         if explanation[label]:
             yield label.capitalize(), ", ".join(explanation[label])
     topics = explanation["topics"]
-    yield from _listed("Topics", (f"{t['topic']} ({', '.join(t['words'])}): {_move(t)}" for t in topics))
+    yield from _listed("Topics", (f"{t['topic']} ({', '.join(t['words'])}): {move(t)}" for t in topics))
     yield from _listed("Examples", (f"- {text}" for text in explanation["examples"]))
 
 
@@ -115,7 +115,7 @@ def _segment(name: str, own: dict[str, Any]) -> str:
     return f"{name}: {verdict} in {own['documents']:,} documents (p = {own['p_value']:.2g})"
 
 
-def _move(change: dict[str, Any]) -> str:
+def move(change: dict[str, Any]) -> str:
     way = "up" if change["share"] > change["reference_share"] else "down"
     return f"{_percent(change['share'])} of documents, {way} from {_percent(change['reference_share'])}"
 

@@ -1,0 +1,58 @@
+"""`report`, and writing the same page for `compare` and `replay`."""
+
+import logging
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from adapters.cli.options import DEFAULT_CONFIG, ConfigOption
+from adapters.cli.output import write_out
+from adapters.config.loader import load_config
+from adapters.report.gathering import DAYS, from_state
+from adapters.report.history import History
+from monitor.errors import InputError
+
+log = logging.getLogger(__name__)
+
+ReportOption = Annotated[
+    Path | None, typer.Option("--report", metavar="FILE", help="Also write an HTML report.")
+]
+
+
+def report(
+    config: ConfigOption = DEFAULT_CONFIG,
+    out: Annotated[
+        Path | None,
+        typer.Option(
+            "--out",
+            "-o",
+            metavar="FILE",
+            help="By default report.html, or standard output if that is redirected.",
+        ),
+    ] = None,
+    days: Annotated[float, typer.Option(min=0, help="How far back from the latest window.")] = DAYS,
+) -> None:
+    """Write one HTML page on what changed, what it costs and what the daemon did."""
+    out = out or (Path("report.html") if sys.stdout.isatty() else None)
+    check_destination(out, "--out")
+    write_report(from_state(load_config(config), days), out)
+
+
+def check_destination(path: Path | None, option: str = "--report") -> None:
+    """Before any long work. An option that swallowed an input's name must not cost that file."""
+    if path and path.suffix.lower() not in (".html", ".htm"):
+        raise InputError(f"{option} {path} must end in .html")
+    if path and not path.absolute().parent.is_dir():
+        raise InputError(f"{option} {path} cannot be written: its folder does not exist")
+
+
+def write_report(history: History, path: Path | None) -> None:
+    from adapters.report.page import render  # no other command needs its libraries
+
+    page = render(history)
+    with write_out(path) as file:
+        file.write(page)
+    if path:
+        log.info("the report is in %s", path)

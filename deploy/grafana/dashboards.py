@@ -1,0 +1,163 @@
+"""The overview, and the runbook as a dashboard, so that Grafana's alerts have a page to link to."""
+
+import json
+import re
+
+from grafana_foundation_sdk.builders import common, dashboard, prometheus, stat, text, timeseries
+from grafana_foundation_sdk.cog.encoder import JSONEncoder
+from grafana_foundation_sdk.models import common as looks
+from grafana_foundation_sdk.models import dashboard as models
+
+OVERVIEW, RUNBOOK = "driftwarden", "driftwarden-runbook"
+SOURCE = looks.DataSourceRef(type_val="prometheus", uid="${datasource}")
+
+
+def selecting(expression, selector):
+    """
+    >>> selecting('driftwarden_a{b="c"} / rate(driftwarden_d[1m])', 'job="x"')
+    'driftwarden_a{job="x",b="c"} / rate(driftwarden_d{job="x"}[1m])'
+    """
+    return re.sub(
+        r"(driftwarden_\w+)(\{)?", lambda m: f"{m[1]}{{{selector}{',' if m[2] else '}'}", expression
+    )
+
+
+def overview():
+    instances = (
+        dashboard.QueryVariable("instance")
+        .datasource(SOURCE)
+        .query("label_values(driftwarden_ready, instance)")
+    )
+    board = (
+        dashboard.Dashboard("driftwarden")
+        .uid(OVERVIEW)
+        .tags(["driftwarden"])
+        .refresh("30s")
+        .time("now-6h", "now")
+        .tooltip(models.DashboardCursorSync.CROSSHAIR)
+        .link(dashboard.DashboardLink("Runbook").type(models.DashboardLinkType.LINK).url(f"/d/{RUNBOOK}"))
+        .with_variable(dashboard.DatasourceVariable("datasource").type("prometheus"))
+        .with_variable(instances.refresh(models.VariableRefresh.ON_TIME_RANGE_CHANGED))
+    )
+    lost = "driftwarden_accuracy_baseline_ratio - driftwarden_accuracy_estimate_ratio"
+    panels = [
+        _figure("Estimated accuracy", "driftwarden_accuracy_estimate_ratio", "blue")
+        .unit("percentunit")
+        .decimals(0),
+        _figure("Points lost", f"100 * clamp_min({lost}, 0)", "green", (5, "red")).decimals(0),
+        _state("Text", "driftwarden_incident_open", ("As usual", "green"), ("Incident", "orange")),
+        _state("Background job", "driftwarden_job_running", ("None", "green"), ("Running", "blue")),
+        _figure("Model", "driftwarden_model_version", "blue"),
+        _state("Monitor", "driftwarden_watching", ("Not watching", "red"), ("Watching", "green")),
+        _accuracy().span(16),
+        _lines(
+            "What a retrain would gain",
+            {"net utility": "driftwarden_retrain_net_utility"},
+            "Over the horizon, less its cost.",
+        ),
+        *(
+            _lines(title, {name: metric, "threshold": f'driftwarden_threshold{{statistic="{name}"}}'})
+            for title, name, metric in (
+                ("Surprise", "surprise", "driftwarden_surprise"),
+                ("Word frequencies", "kl", "driftwarden_kl"),
+                ("Distance", "mixture", 'driftwarden_distance{measure="mixture"}'),
+            )
+        ),
+        _lines(
+            "Windows with drift",
+            {
+                "share": "increase(driftwarden_windows_flagged_total[1h]) / increase(driftwarden_windows_total[1h])"
+            },
+            "In the hour before. About 1% is chance.",
+        ).unit("percentunit"),
+        _lines("Drift by segment", {"{{segment}}": "driftwarden_segment_drift"}).no_value("No segments"),
+        _lines(
+            "Quality score",
+            {name: f"driftwarden_score_{name}" for name in ("estimate", "baseline", "realised")},
+        ).no_value("No scores"),
+        _lines("Decisions an hour", {"{{action}}": "increase(driftwarden_decisions_total[1h])"}),
+        _lines("Retrains a day", {"{{state}}": "increase(driftwarden_jobs_total[1d])"}),
+        _lines("Labels an hour", {"{{outcome}}": "increase(driftwarden_labels_total[1h])"}),
+        _lines(
+            "Records a second",
+            {
+                "accepted": "rate(driftwarden_documents_total[$__rate_interval])",
+                "rejected": "sum(rate(driftwarden_records_rejected_total[$__rate_interval]))",
+            },
+        ),
+        _lines("Kafka lag", {"records": "driftwarden_source_lag_records"}).no_value("No Kafka"),
+        _lines("Memory", {"resident": "driftwarden_process_resident_memory_bytes"}).unit("bytes"),
+    ]
+    return _json(board, panels)
+
+
+def runbook(entries):
+    """Each panel's id is its entry's place, from 1."""
+    panels = [text.Panel().title(name).content(body).span(12).height(9) for name, body in entries.items()]
+    return _json(dashboard.Dashboard("driftwarden runbook").uid(RUNBOOK).tags(["driftwarden"]), panels)
+
+
+def _json(board, panels):
+    for number, panel in enumerate(panels, start=1):
+        board.with_panel(panel.id(number))
+    return json.dumps(board.build(), cls=JSONEncoder, sort_keys=True, separators=(",", ":")) + "\n"
+
+
+def _query(expression):
+    return prometheus.Dataquery().expr(selecting(expression, 'instance="$instance"')).datasource(SOURCE)
+
+
+def _figure(title, expression, colour, *steps):
+    limits = [models.Threshold(value=value, color=shade) for value, shade in ((None, colour), *steps)]
+    return (
+        stat.Panel()
+        .title(title)
+        .datasource(SOURCE)
+        .with_target(_query(expression).ref_id("A").instant())
+        .thresholds(dashboard.ThresholdsConfig().mode(models.ThresholdsMode.ABSOLUTE).steps(limits))
+        .reduce_options(common.ReduceDataOptions().calcs(["lastNotNull"]))
+        .no_value("Unknown")
+        .span(4)
+        .height(4)
+    )
+
+
+def _state(title, expression, *states):
+    names = {
+        str(n): models.ValueMappingResult(text=name, color=colour) for n, (name, colour) in enumerate(states)
+    }
+    return _figure(title, expression, "text").mappings([models.ValueMap(options=names)])
+
+
+def _lines(title, expressions, description=""):
+    legend = common.VizLegendOptions().show_legend(True).placement(looks.LegendPlacement.BOTTOM)
+    panel = timeseries.Panel().title(title).description(description).datasource(SOURCE).legend(legend)
+    for letter, (name, expression) in zip("ABCDE", expressions.items(), strict=False):
+        panel.with_target(_query(expression).ref_id(letter).legend_format(name).range())
+        if name in ("threshold", "baseline"):
+            _style(
+                panel,
+                name,
+                "red" if name == "threshold" else "text",
+                lineStyle={"fill": "dash", "dash": [6, 6]},
+            )
+    return panel.span(8).height(8)
+
+
+def _accuracy():
+    names = ("estimate", "low", "high", "baseline", "realised")
+    panel = _lines(
+        "Accuracy", {name: f"driftwarden_accuracy_{name}_ratio" for name in names}, "With a 90% interval."
+    )
+    _style(panel, "estimate", "blue", lineWidth=2)
+    _style(panel, "low", "blue", lineWidth=0)
+    _style(panel, "high", "blue", lineWidth=0, fillBelowTo="low", fillOpacity=15)
+    _style(panel, "realised", "green")
+    return panel.unit("percentunit")
+
+
+def _style(panel, series, colour, **custom):
+    values = {f"custom.{key}": value for key, value in custom.items()} | {
+        "color": {"mode": "fixed", "fixedColor": colour}
+    }
+    panel.override_by_name(series, [models.DynamicConfigValue(key, value) for key, value in values.items()])

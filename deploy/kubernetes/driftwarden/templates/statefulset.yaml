@@ -1,0 +1,72 @@
+{{- $name := include "driftwarden.name" . }}
+apiVersion: apps/v1
+kind: StatefulSet
+metadata:
+  name: {{ $name }}
+  labels: {{- include "driftwarden.labels" . | nindent 4 }}
+spec:
+  replicas: 1 # the state has one writer
+  serviceName: {{ $name }}
+  podManagementPolicy: Parallel # or a Pod that a bad config keeps unready would block the upgrade that mends it
+  selector:
+    matchLabels: {{- include "driftwarden.daemonLabels" . | nindent 6 }}
+  template:
+    metadata:
+      labels: {{- include "driftwarden.daemonLabels" . | nindent 8 }}
+      annotations: {{ merge (dict "checksum/config" (include "driftwarden.config" . | sha256sum)) .Values.daemon.podAnnotations | toJson }}
+    spec:
+      serviceAccountName: {{ $name }}
+      terminationGracePeriodSeconds: 60
+      {{- include "driftwarden.pod" (list . .Values.daemon) | nindent 6 }}
+      initContainers: {{ toJson .Values.daemon.initContainers }}
+      containers:
+        - name: driftwarden
+          image: {{ include "driftwarden.image" . | quote }}
+          imagePullPolicy: {{ .Values.image.pullPolicy }}
+          workingDir: /etc/driftwarden # so that `kubectl exec` needs no --config
+          args: [run, --config, /etc/driftwarden/config.yaml, --log-format, {{ .Values.logFormat }}]
+          env:
+            - {name: HOME, value: /var/lib/driftwarden}
+            - name: DRIFTWARDEN_TOKEN
+              valueFrom:
+                secretKeyRef: {name: {{ include "driftwarden.tokenSecret" . | quote }}, key: token}
+            {{- range .Values.daemon.env }}
+            - {{ toJson . }}
+            {{- end }}
+          ports:
+            - {name: http, containerPort: 9464}
+          # /healthz answers during a fit, however long it takes.
+          startupProbe: {httpGet: {path: /healthz, port: http}, periodSeconds: 5, timeoutSeconds: 5, failureThreshold: 120}
+          livenessProbe: {httpGet: {path: /healthz, port: http}, periodSeconds: 30, timeoutSeconds: 10}
+          readinessProbe: {httpGet: {path: /readyz, port: http}, periodSeconds: 10, timeoutSeconds: 5}
+          resources: {{ toJson .Values.daemon.resources }}
+          {{- include "driftwarden.containerSecurity" . | nindent 10 }}
+          volumeMounts:
+            - {name: config, mountPath: /etc/driftwarden, readOnly: true}
+            - {name: state, mountPath: /var/lib/driftwarden}
+            - {name: bundles, mountPath: /bundles}
+            - {name: tmp, mountPath: /tmp}
+            {{- if .Values.data }}
+            - {name: data, mountPath: /data, readOnly: true}
+            {{- end }}
+            {{- if .Values.secret }}
+            - {name: secret, mountPath: /secrets, readOnly: true}
+            {{- end }}
+            {{- range .Values.daemon.volumeMounts }}
+            - {{ toJson . }}
+            {{- end }}
+      volumes:
+        - {name: config, configMap: {name: {{ $name }}}}
+        {{- range list "state" "bundles" }}
+        - {name: {{ . }}, persistentVolumeClaim: {claimName: {{ include "driftwarden.claim" (list $ .) | quote }}}}
+        {{- end }}
+        - {name: tmp, emptyDir: {}}
+        {{- with .Values.data }}
+        - {{ merge (dict "name" "data") . | toJson }}
+        {{- end }}
+        {{- with .Values.secret }}
+        - {name: secret, secret: {secretName: {{ quote . }}}}
+        {{- end }}
+        {{- range .Values.daemon.volumes }}
+        - {{ toJson . }}
+        {{- end }}

@@ -1,0 +1,83 @@
+# Build it with deploy/Dockerfile, and push it to a registry of your own.
+image:
+  repository: driftwarden
+  tag: "" # by default, the chart's appVersion
+  pullPolicy: IfNotPresent
+imagePullSecrets: []
+
+# driftwarden's own config: see docs/config.md. The chart sets state_dir, bundle_dir and http, and has retrains
+# run as Jobs unless retrain.launcher says otherwise. With no reference and no source, it watches the image's examples.
+config: {}
+#  reference: /data/reference.jsonl
+#  source:
+#    kafka: {bootstrap_servers: ["kafka:9092"], topics: [reviews], group_id: driftwarden}
+
+# Any volume with the reference and the archive. It is mounted read-only at /data.
+data: {}
+#  persistentVolumeClaim: {claimName: training-data}
+
+# The name of a Secret of yours, such as Kafka's password and certificates. Its keys are files in /secrets.
+secret: ""
+
+# The password of the report and of /status: a Secret with the key `token`. By default the chart makes one.
+existingTokenSecret: ""
+
+logFormat: text # or json
+
+# Both claims outlive `helm uninstall`.
+storage:
+  state: # SQLite, so a block device and never NFS. Jobs cannot reach it
+    existingClaim: ""
+    storageClassName: ""
+    size: 5Gi
+    accessMode: ReadWriteOnce
+  bundles: # references, models and jobs' folders
+    existingClaim: ""
+    storageClassName: ""
+    size: 10Gi
+    accessMode: ReadWriteOnce # Jobs then run on the daemon's node. With ReadWriteMany they run anywhere
+
+daemon:
+  resources: # fitting and calibrating run here too
+    requests: {cpu: 500m, memory: 1Gi}
+    limits: {memory: 3Gi}
+  env: []
+  initContainers: []
+  volumes: []
+  volumeMounts: []
+  podAnnotations: {}
+  nodeSelector: {}
+  tolerations: []
+
+jobs:
+  resources:
+    requests: {cpu: "1", memory: 2Gi}
+    limits: {memory: 6Gi}
+  gpus: 0 # for the bilstm and transformer encoders, with an image built for CUDA
+  gpuResource: nvidia.com/gpu
+  image: "" # by default, the daemon's
+  env: []
+  volumes: []
+  volumeMounts: []
+  podAnnotations: {}
+  nodeSelector: {}
+  tolerations: []
+
+# OpenShift assigns its own ids: set those three to null there.
+podSecurityContext:
+  runAsUser: 10001
+  runAsGroup: 10001
+  fsGroup: 10001
+  fsGroupChangePolicy: OnRootMismatch # or each mount would open the private folders to the group
+  runAsNonRoot: true
+  seccompProfile: {type: RuntimeDefault}
+
+# These two need the Prometheus Operator, and the labels that your Prometheus selects by.
+serviceMonitor:
+  enabled: false
+  interval: 30s
+  labels: {}
+prometheusRule:
+  enabled: false
+  labels: {}
+  runbookUrl: docs/runbook.md # where your copy of that page can be read

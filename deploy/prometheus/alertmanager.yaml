@@ -1,0 +1,10 @@
+# Pages for lost accuracy or a dead monitor, and only notifies of the rest. Give each receiver an integration.
+route:
+  receiver: notify
+  group_by: [alertname, instance]
+  repeat_interval: 24h
+  routes:
+    - {receiver: page, matchers: [severity = critical], repeat_interval: 4h}
+receivers:
+  - name: page
+  - name: notify
