@@ -1,7 +1,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
+# Libraries are compiled as they are first used. Without the cache, every process would do that again.
+unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: install demo test lint peers drift-benchmarks harm-benchmarks training-benchmarks
+.PHONY: install demo tools test lint peers drift-benchmarks harm-benchmarks training-benchmarks
 
 install: .venv/installed
 
@@ -12,6 +14,13 @@ install: .venv/installed
 
 demo: install
 	$(BIN)/driftwarden demo
+
+# For the tests of the chart and the compose file.
+tools: .tools/bin/helm
+
+.tools/bin/helm:
+	micromamba create --quiet --yes --prefix $(CURDIR)/.tools --channel conda-forge \
+		kubernetes-server kubernetes-client kubernetes-helm etcd docker-compose
 
 test: install
 	$(BIN)/pytest --numprocesses 3 --dist loadfile

@@ -28,12 +28,12 @@ from adapters.store.reader import Reader
 COMMAND = [sys.executable, "-m", "adapters.cli.main"]
 
 
-def wait_until(condition, seconds=120):
+def wait_until(condition, seconds=120, pause=0.02):
     """The condition's first true value. The deadline only keeps a failure from hanging."""
     deadline = time.monotonic() + seconds
     while not (value := condition()):
         assert time.monotonic() < deadline, "gave up waiting"
-        time.sleep(0.02)
+        time.sleep(pause)
     return value
 
 
@@ -96,9 +96,8 @@ class Workspace:
             stream.write(records)
 
     def run(self, *arguments, status=0, **options):
-        done = subprocess.run(
-            [*COMMAND, *map(str, arguments)], cwd=self.folder, capture_output=True, text=True, **options
-        )
+        command = [*COMMAND, *map(str, arguments)]
+        done = subprocess.run(command, cwd=self.folder, capture_output=True, text=True, **options)
         assert done.returncode == status, done.stderr
         assert "Traceback" not in done.stderr
         return done
@@ -173,9 +172,16 @@ class Daemon:
 
         return wait_until(found)
 
+    @property
+    def port(self):
+        return int(self.wait_for_log(r"metrics at http://\S+?:(\d+)/")[1])
+
+    def reload(self):
+        self.process.send_signal(signal.SIGHUP)
+        self.wait_for_log("reloaded the config")
+
     def get(self, path, **headers):
-        port = self.wait_for_log(r"metrics at http://\S+?:(\d+)/")[1]
-        request = urllib.request.Request(f"http://127.0.0.1:{port}{path}", headers=headers)
+        request = urllib.request.Request(f"http://127.0.0.1:{self.port}{path}", headers=headers)
         try:
             response = urllib.request.build_opener(urllib.request.ProxyHandler({})).open(request)
         except urllib.error.HTTPError as error:

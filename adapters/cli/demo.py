@@ -35,9 +35,8 @@ def demo(
         play(story, folder, stack.enter_context(View(story)), _READING_PAUSE if sys.stdout.isatty() else 0)
     if keep:
         config = keep / "config.yaml"
-        print(
-            f"\nLook around with: driftwarden status -c {config}\nOr in a browser:  driftwarden report -c {config}"
-        )
+        print(f"\nLook around with: driftwarden status -c {config}")
+        print(f"Or in a browser:  driftwarden report -c {config}")
 
 
 def _new_folder(path: Path) -> Path:

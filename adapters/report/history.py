@@ -1,5 +1,6 @@
 """What a report tells of, whether it comes from the state, a comparison or a replay."""
 
+import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -93,13 +94,12 @@ class History:
 
     @cached_property
     def change(self) -> Event | None:
-        """The event that best says what changed: the present drift's, or else the last incident's."""
-        since = self.incidents[-1][0] if self.incident_open else self.latest["seq"] if self.latest else 0
-        present = [window for window in self.windows if window["seq"] >= since]
-        for window in reversed(present):
-            if window.get("explanation") or window["drift"]:
-                return window
-        return next((event for event in reversed(self.happenings) if event.get("explanation")), None)
+        """The window that best says what changed: the latest, or else the last incident's latest."""
+        opened, closed = self.incidents[-1] if self.incidents else (math.inf, None)
+        candidates = [
+            w for w in self.windows if w is self.latest or opened <= w["seq"] <= (closed or math.inf)
+        ]
+        return next((w for w in reversed(candidates) if w.get("explanation") or w["drift"]), None)
 
 
 def truths(reviews: Sequence[Review], measure: Measure, changes: Sequence[int]) -> list[Truth]:

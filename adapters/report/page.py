@@ -68,7 +68,7 @@ def render(history: History, now: datetime | None = None) -> bytes:
         now=now,
         version=metadata.version("driftwarden"),
         headline=headline(history, now),
-        decision=None if is_replaced(history) else _decision(history),
+        outlook=_outlook(history),
         tiles=[] if history.replay else list(_tiles(history)),
         figures=figures,
         statistics=list(_statistics(history.latest)) if history.latest else [],
@@ -79,10 +79,12 @@ def render(history: History, now: datetime | None = None) -> bytes:
     return page.encode(errors="replace")
 
 
-def _decision(history: History) -> Event | None:
-    return (
-        history.status.decision if history.status and history.latest and history.latest["accuracy"] else None
-    )
+def _outlook(history: History) -> str | None:
+    """The decision's reason, less its first sentence, which the headline has said."""
+    decision = history.status and history.status.decision
+    if not decision or not history.latest or not history.latest["accuracy"] or is_replaced(history):
+        return None
+    return str(decision["reason"]).partition(". ")[2]
 
 
 def _figures(history: History) -> Iterator[tuple[str, Figure]]:

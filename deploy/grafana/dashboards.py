@@ -40,6 +40,7 @@ def overview():
         .with_variable(instances.refresh(models.VariableRefresh.ON_TIME_RANGE_CHANGED))
     )
     lost = "driftwarden_accuracy_baseline_ratio - driftwarden_accuracy_estimate_ratio"
+    flagged = "increase(driftwarden_windows_flagged_total[1h]) / increase(driftwarden_windows_total[1h])"
     panels = [
         _figure("Estimated accuracy", "driftwarden_accuracy_estimate_ratio", "blue")
         .unit("percentunit")
@@ -65,9 +66,7 @@ def overview():
         ),
         _lines(
             "Windows with drift",
-            {
-                "share": "increase(driftwarden_windows_flagged_total[1h]) / increase(driftwarden_windows_total[1h])"
-            },
+            {"share": flagged},
             "In the hour before. About 1% is chance.",
         ).unit("percentunit"),
         _lines("Drift by segment", {"{{segment}}": "driftwarden_segment_drift"}).no_value("No segments"),

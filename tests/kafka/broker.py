@@ -7,18 +7,18 @@ with Broker(folder) as broker:
 """
 
 import json
-import socket
 import uuid
-from contextlib import ExitStack, closing
+from contextlib import closing
 
 from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer, TopicPartition
 from kafka.errors import RetriableError
 
 from tests.kafka.certificates import make_certificates
 from tests.kafka.runtimes import BrokerUnavailable, find_runtime
+from tests.services import free_ports
 from tests.workspace import wait_until
 
-__all__ = ["PASSWORD", "USERNAME", "Broker", "BrokerUnavailable", "free_ports", "wait_until"]
+__all__ = ["PASSWORD", "USERNAME", "Broker", "BrokerUnavailable", "wait_until"]
 
 USERNAME, PASSWORD = "warden", "correct-horse-battery"
 LISTENERS = {
@@ -29,12 +29,6 @@ LISTENERS = {
     "sasltls": "SASL_SSL",
     "controller": "PLAINTEXT",
 }
-
-
-def free_ports(count):
-    with ExitStack() as stack:
-        sockets = [stack.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in range(count)]
-        return [each.getsockname()[1] for each in sockets]
 
 
 class Broker:

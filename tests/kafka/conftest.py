@@ -1,11 +1,10 @@
-import os
-
 import pytest
 
 from adapters.kafka.settings import KafkaSourceSettings
 from adapters.reading.options import ReadOptions
 from adapters.sources.kafka import KafkaSource
 from tests.kafka.broker import Broker, BrokerUnavailable
+from tests.services import unavailable
 
 
 @pytest.fixture(scope="session")
@@ -13,9 +12,7 @@ def shared_broker(tmp_path_factory):
     try:
         broker = Broker(tmp_path_factory.mktemp("kafka"))
     except BrokerUnavailable as reason:
-        if os.environ.get("CI") == "true":
-            pytest.fail(f"{reason}, and CI may not skip the Kafka tests", pytrace=False)
-        pytest.skip(str(reason))
+        unavailable(str(reason))
     with broker:
         yield broker
 

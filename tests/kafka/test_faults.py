@@ -17,8 +17,8 @@ from adapters.sources.base import Batch
 from adapters.sources.kafka import intake
 from adapters.sources.kafka import source as source_module
 from monitor.errors import InputError
-from tests.kafka.broker import free_ports
 from tests.kafka.reading import Reading, documents, texts
+from tests.services import free_ports
 from tests.workspace import wait_until
 
 

@@ -4,7 +4,7 @@ import pytest
 
 from adapters.kafka.settings import KafkaConnection
 from adapters.kafka.sink import KafkaSink
-from tests.kafka.broker import free_ports
+from tests.services import free_ports
 
 
 def sink_to(address, topic):

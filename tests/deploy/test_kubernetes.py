@@ -1,0 +1,184 @@
+"""The chart and the launcher, against a real API server."""
+
+import json
+import signal
+
+import pytest
+import yaml
+
+from adapters.config.loader import load_config
+from adapters.jobs.folder import JobFolder
+from deploy.generate import rules
+from tests.deploy.cluster import CHART, NAME, Cluster, Release
+from tests.services import run
+from tests.workspace import traffic, wait_until
+
+
+@pytest.fixture(scope="module")
+def cluster(tmp_path_factory):
+    with Cluster(tmp_path_factory.mktemp("cluster")) as cluster:
+        yield cluster
+
+
+@pytest.fixture
+def release(cluster, tmp_path):
+    return Release(cluster, tmp_path)
+
+
+@pytest.fixture
+def deploy(release, fitted, monkeypatch):
+    """Installs the chart for the fitted folder. A daemon started there holds only its service account."""
+
+    def deploy(retrain=None, **values):
+        config = {key: value for key, value in fitted.settings.items() if key != "http"}
+        release.install(config=config | {"retrain": retrain or {}}, **values)
+        for name, value in release.as_the_daemon().items():
+            monkeypatch.setenv(name, value)
+
+    return deploy
+
+
+def start_retraining(fitted):
+    daemon = fitted.start().ready()
+    fitted.append(traffic("cameras", 200))
+    return daemon
+
+
+def failure(fitted):
+    fitted.wait_for(jobs={"started": 1, "failed": 1})
+    assert fitted.status().model_version == 1
+    return fitted.events("job")[-1]["reason"]
+
+
+def test_the_chart_installs_with_no_warning_and_few_rights(release):
+    run("helm", "lint", "--strict", CHART)
+    assert release.install().stderr == ""
+    release.await_pod("daemon")  # so it was admitted
+    rights = release.kubectl(
+        "auth", "can-i", "--list", f"--as=system:serviceaccount:{release.namespace}:{NAME}"
+    )
+    anyones = release.kubectl(
+        "auth", "can-i", "--list", f"--as=system:serviceaccount:{release.namespace}:default"
+    )
+    extra = {" ".join(line.split()) for line in rights.stdout.splitlines()}
+    extra -= {" ".join(line.split()) for line in anyones.stdout.splitlines()}
+    assert extra == {"jobs.batch [] [] [create get delete]"}
+
+    token = release.token()
+    config = {"reference": "/data/r.csv", "source": {"files": ["/data/s"]}, "retrain": {"launcher": "none"}}
+    config |= {"window": {"size": 1_000_000, "max_age": None}, "decision": {"horizon": 12_345_678}}
+    assert release.install(config=config, data={"configMap": {"name": "d"}}, secret="kafka").stderr == ""
+    assert release.token() == token
+    assert release.get("roles") == []
+    (path := release.folder / "config.yaml").write_text(release.get("configmap", NAME)["data"]["config.yaml"])
+    read = load_config(path)
+    assert (read.window.size, read.window.max_age, read.decision.horizon) == (1_000_000, None, 12_345_678)
+    release.helm("uninstall", NAME)
+    assert [claim["metadata"].get("deletionTimestamp") for claim in release.get("pvc")] == [None, None]
+
+
+@pytest.mark.parametrize(
+    ("setting", "message"),
+    [
+        ("config.state_dir=x", "config.state_dir is set by the chart"),
+        ("config.reference=x", "needs both reference and source"),
+        ("storage.state.existingClaim=x,storage.bundles.existingClaim=x", "a claim each"),
+        ("jobs.gpu=1", "gpu"),
+    ],
+)
+def test_wrong_values_are_refused(setting, message):
+    refused = run("helm", "template", CHART, "--set", setting, check=False)
+    assert refused.returncode
+    assert message in refused.stderr
+
+
+def test_a_releases_rules_watch_only_its_own_daemon(tmp_path):
+    values = "serviceMonitor.enabled=true,prometheusRule.enabled=true,prometheusRule.runbookUrl=https://wiki.example/r"
+    rendered = run("helm", "template", "spam", CHART, "--namespace=ml", "--set", values).stdout
+    found = {each["kind"]: each for each in yaml.safe_load_all(rendered) if each}
+    assert (
+        found["ServiceMonitor"]["spec"]["selector"]["matchLabels"] == found["Service"]["metadata"]["labels"]
+    )
+    (tmp_path / "rules.json").write_text(json.dumps(found["PrometheusRule"]["spec"]))
+    run("promtool", "check", "rules", tmp_path / "rules.json")
+    selector = f'job="{found["Service"]["metadata"]["name"]}",namespace="ml"'
+    for rule, source in zip(found["PrometheusRule"]["spec"]["groups"][0]["rules"], rules(), strict=True):
+        assert rule["expr"].count(selector) == source["expr"].count("driftwarden")
+        assert rule["annotations"]["runbook_url"] == f"https://wiki.example/r#{rule['alert'].lower()}"
+
+
+def test_a_job_outlives_two_restarts_and_its_result_is_promoted(fitted, release, deploy):
+    deploy(jobs={"gpus": 1})
+    assert f"Jobs can be run in the namespace {release.namespace}" in fitted.run("check").stdout
+    assert release.get("jobs") == []
+    daemon = start_retraining(fitted)
+    pod = release.await_pod("retrain")
+    assert pod["spec"]["containers"][0]["resources"]["limits"]["nvidia.com/gpu"] == "1"
+    assert [volume["name"] for volume in pod["spec"]["volumes"]] == ["bundles", "tmp"]  # no state, no token
+    [job] = release.get("jobs")
+    assert job["spec"]["activeDeadlineSeconds"] == 1800
+
+    for how in (signal.SIGTERM, signal.SIGKILL):
+        daemon.stop(how)
+        daemon = fitted.start()
+        daemon.wait_for_log(f"runs as the Job {job['metadata']['name']}")
+    assert [each["metadata"]["uid"] for each in release.get("jobs")] == [job["metadata"]["uid"]]
+    assert fitted.running_jobs() == []
+
+    release.run_pod(pod)
+    fitted.wait_for(model_version=2)
+    assert (fitted.states("job"), fitted.states("model")) == (["started", "succeeded"], ["promoted"])
+    wait_until(
+        lambda: not release.get("jobs,pods", "--selector=app.kubernetes.io/component!=daemon"), pause=0.3
+    )
+
+
+def test_a_failed_job_says_why_and_stays_to_be_looked_at(fitted, release, deploy):
+    deploy()
+    start_retraining(fitted)
+    pod = release.await_pod("retrain")
+    [folder] = fitted.folder.glob("bundles/jobs/*")
+    JobFolder(folder).documents.write_text("not JSON")
+    assert "Traceback" not in release.run_pod(pod)
+    reason, [job] = failure(fitted), release.get("jobs")
+    assert "it crashed: msgspec.DecodeError" in reason
+    assert f"kubectl describe job {job['metadata']['name']}" in reason
+    assert job["spec"]["ttlSecondsAfterFinished"] == 86400
+    assert "Traceback" in (fitted.config.state_dir / "failed-job.log").read_text()
+
+
+def test_a_job_whose_pod_is_never_admitted_fails_at_its_deadline(fitted, deploy):
+    deploy({"timeout": "2s"}, jobs={"volumes": [{"name": "host", "hostPath": {"path": "/srv"}}]})
+    start_retraining(fitted)
+    assert "its Pod had not started by `retrain.timeout`" in failure(fitted)
+
+
+def test_intake_goes_on_while_the_api_server_hangs_and_a_deleted_job_fails(fitted, release, deploy):
+    deploy()
+    daemon = start_retraining(fitted)
+    release.await_pod("retrain")
+    release.cluster.server.send_signal(signal.SIGSTOP)
+    try:
+        fitted.append(traffic("cameras", 200, seed=8))
+        fitted.wait_for(windows=4)
+        daemon.wait_for_log("the Kubernetes API cannot be used")
+    finally:
+        release.cluster.server.send_signal(signal.SIGCONT)
+    assert fitted.states("job") == ["started"]
+    release.kubectl("delete", "jobs", "--all")
+    assert "was deleted" in failure(fitted)
+
+
+def test_missing_rights_and_a_wrong_template_are_named(fitted, release, deploy):
+    deploy()
+    release.kubectl("delete", "rolebinding", NAME)
+    assert 'cannot create resource "jobs"' in fitted.refusal("check")
+    fitted.append(traffic("cameras", 200))
+    fitted.run("run", "--once")
+    assert "Kubernetes refused" in failure(fitted)
+
+    template = fitted.folder / "job.yaml"
+    template.write_text(template.read_text().replace("mountPath: ", "mountPath: /elsewhere"))
+    assert f"must mount the volume of `bundle_dir` at {fitted.config.bundle_dir}" in fitted.refusal("check")
+    template.write_text("kind: Pod\nspec: {containers: []}")
+    assert "must be a Job" in fitted.refusal("run", "--once")

@@ -1,0 +1,121 @@
+"""Each alert, at its real durations, through `promtool test rules`."""
+
+import re
+
+import yaml
+
+from deploy.generate import DATA_SOURCE, DEPLOY, files, rules, runbook
+from tests.services import ROOT, run
+
+DAEMON = 'instance="a",job="driftwarden"'
+CALM = {
+    "up": "1x200",
+    "ready": "1x200",
+    "watching": "1x200",
+    "documents_total": "100+6000x200",
+    "last_record_timestamp_seconds": "0+60x200",
+    'records_rejected_total{reason="empty"}': "0+6x200",
+    'jobs_total{state="failed"}': "3x200",
+    "records_lost_total": "5x200",
+    "source_lag_records": "90000-400x200",
+    "incident_open": "0x200",
+    "accuracy_baseline_ratio": "0.85x200",
+    "accuracy_estimate_ratio": "0.84x200",
+    "accuracy_high_ratio": "0.88x200",
+}
+LOST = {"accuracy_estimate_ratio": "0.84x9 0.7x19 0.86x170", "accuracy_high_ratio": "0.88x9 0.74x19 0.9x170"}
+# What differs from a calm daemon, a sample a minute, and all that fires at some minutes.
+STORIES = [
+    ({}, {1: "", 180: ""}),
+    (LOST | {"incident_open": "0x9 1x20 0x170"}, {14: "", 18: "AccuracyLost", 34: ""}),
+    (
+        {"accuracy_estimate_ratio": "0.84x9 0.5 0.84x50", "accuracy_high_ratio": "0.88x9 0.55 0.88x50"},
+        {13: "", 16: ""},
+    ),
+    ({"accuracy_estimate_ratio": "0.77x200", "accuracy_high_ratio": "0.9x200"}, {60: ""}),
+    ({"incident_open": "0x9 1x190"}, {12: "", 16: "Drift"}),
+    ({"incident_open": "1x200", "accuracy_estimate_ratio": "_", "accuracy_high_ratio": "_"}, {6: "Drift"}),
+    ({"up": "1x9 0x190"}, {13: "", 16: "Down"}),
+    ({"up": "1x9 stale"}, {13: "", 16: "Down"}),
+    (
+        {"watching": "1x9 0x190", "ready": "1x9 0x190", "last_record_timestamp_seconds": "0x200"},
+        {15: "", 180: "NotWatching"},
+    ),
+    (
+        {
+            "watching": "_",
+            "ready": "0x200",
+            "documents_total": "0x200",
+            'records_rejected_total{reason="empty"}': "0x200",
+        },
+        {50: "", 61: "NotReady"},
+    ),
+    ({"last_record_timestamp_seconds": "0x200"}, {55: "", 65: "Silent"}),
+    ({"labels_wanted": "1x200"}, {10: "", 16: "LabelsWanted"}),
+    ({"label_meaning_changed": "1x200"}, {16: "MeaningChanged"}),
+    ({"score_high": "0.4x200", "score_baseline": "0.5x200"}, {16: "ScoreLost"}),
+    ({'jobs_total{state="failed"}': "0x9 1x190"}, {9: "", 11: "JobFailed", 75: ""}),
+    ({"published_model_waiting": "1x200"}, {16: "ModelWaiting"}),
+    ({"published_model_waiting": "0x200", "promotion_hook_failed": "1x200"}, {16: "ModelWaiting"}),
+    ({"source_lag_records": "0+1000x200"}, {15: "", 25: "Lag"}),
+    ({'records_rejected_total{reason="empty"}': "0+600x200"}, {10: "", 20: "RecordsRejected"}),
+    ({"records_lost_total": "0x9 50x190"}, {11: "RecordsLost"}),
+    ({"predictions_missing": "1x200"}, {16: "PredictionsMissing"}),
+    ({"config_reload_successful": "0x200"}, {16: "ConfigNotApplied"}),
+    ({"config_reload_successful": "1x200", "config_restart_needed": "1x200"}, {16: "ConfigNotApplied"}),
+]
+
+
+def series(name, values):
+    metric, _, labels = name.rstrip("}").partition("{")
+    prefix = "" if metric == "up" else "driftwarden_"
+    return {"series": f"{prefix}{metric}{{{DAEMON},{labels}}}", "values": values}
+
+
+def test_each_alert_fires_when_it_should_and_alone(tmp_path):
+    tests = [
+        {
+            "interval": "1m",
+            "input_series": [series(*each) for each in (CALM | changes).items()],
+            "promql_expr_test": [
+                {
+                    "expr": 'count by (alertname) (ALERTS{alertstate="firing"})',
+                    "eval_time": f"{minute}m",
+                    "exp_samples": [{"labels": f'{{alertname="Driftwarden{name}"}}', "value": 1}]
+                    if name
+                    else [],
+                }
+                for minute, name in firing.items()
+            ],
+        }
+        for changes, firing in STORIES
+    ]
+    content = {"rule_files": [str(DEPLOY / "prometheus/rules.yaml")], "tests": tests}
+    (tmp_path / "tests.yaml").write_text(yaml.safe_dump(content))
+    run("promtool", "test", "rules", tmp_path / "tests.yaml")
+    told = {f"Driftwarden{name}" for _, firing in STORIES for name in firing.values() if name}
+    assert told == {rule["alert"] for rule in rules()}
+
+
+def test_only_lost_accuracy_and_a_dead_monitor_page():
+    paging = [rule["alert"] for rule in rules() if rule["labels"]["severity"] == "critical"]
+    assert paging == ["DriftwardenAccuracyLost", "DriftwardenDown", "DriftwardenNotWatching"]
+
+
+def test_each_alert_has_its_runbook_entry_and_uses_documented_metrics():
+    documented = set(re.findall(r"^\| `(\w+)", (ROOT / "docs/metrics.md").read_text("utf-8"), re.MULTILINE))
+    assert list(runbook()) == [rule["alert"] for rule in rules()]
+    for rule in rules():
+        assert rule["annotations"]["runbook_url"] == f"docs/runbook.md#{rule['alert'].lower()}"
+        assert set(re.findall(r"driftwarden_(\w+)", rule["expr"])) <= documented
+
+
+def test_the_generated_files_are_current_and_within_grafanas_limits():
+    for path, content in files().items():
+        assert path.read_text("utf-8") == content, "run `python -m deploy.generate`"
+    provisioning = DEPLOY / "grafana/provisioning"
+    [source] = yaml.safe_load((provisioning / "datasources/driftwarden.yaml").read_text())["datasources"]
+    [group] = yaml.safe_load((provisioning / "alerting/driftwarden.yaml").read_text())["groups"]
+    assert source["uid"] == DATA_SOURCE
+    assert int(group["interval"].removesuffix("s")) % 10 == 0
+    assert all(re.fullmatch(r"[\w-]{1,40}", rule["uid"]) for rule in group["rules"])

@@ -1,0 +1,94 @@
+import json
+import os
+import re
+import signal
+import socket
+import sys
+import uuid
+from pathlib import Path
+
+import pytest
+
+from adapters.config.loader import load_config
+from adapters.daemon.systemd import Systemd
+from tests.services import ROOT, run
+
+UNIT = ROOT / "deploy/systemd/driftwarden.service"
+
+
+def test_the_unit_is_valid_and_hardened(tmp_path):
+    # `verify` wants the program to exist.
+    unit = tmp_path / UNIT.name
+    unit.write_text(UNIT.read_text().replace("/opt/driftwarden/bin", str(Path(sys.executable).parent)))
+    verified = run("systemd-analyze", "verify", "--recursive-errors=no", unit)
+    assert verified.stdout + verified.stderr == ""
+    exposure = run("systemd-analyze", "security", "--offline=true", "--no-pager", unit).stdout
+    assert float(re.search(r"Overall exposure level .*: (\d+\.\d)", exposure)[1]) < 3
+
+    config = load_config(UNIT.with_name("config.yaml"))
+    assert config.state_dir.parent == config.bundle_dir.parent == Path("/var/lib/driftwarden")
+
+
+@pytest.fixture
+def supervisor(monkeypatch):
+    if sys.platform != "linux":
+        pytest.skip("needs Linux's abstract sockets")
+    name = f"driftwarden-{uuid.uuid4().hex}"
+    monkeypatch.setenv("NOTIFY_SOCKET", f"@{name}")
+    monkeypatch.setenv("WATCHDOG_USEC", "400000")
+    with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as listener:
+        listener.bind(f"\0{name}")
+        listener.settimeout(120)
+        yield listener
+
+
+def heard_until(supervisor, wanted):
+    lines = []
+    while wanted not in lines:
+        lines += supervisor.recv(4096).decode().split("\n")
+    return lines
+
+
+def test_it_is_ready_only_once_fitted_and_tells_of_reloads_and_stopping(workspace, supervisor):
+    workspace.write_reviews()
+    daemon = workspace.start("--log-format", "json")
+    starting = heard_until(supervisor, "READY=1")
+    assert workspace.status().model_version == 1
+    assert starting.count("EXTEND_TIMEOUT_USEC=600000000") > 1
+    assert "WATCHDOG=1" not in starting
+    for _ in range(3):
+        assert heard_until(supervisor, "WATCHDOG=1") == ["WATCHDOG=1", "STATUS=Watching"]
+
+    daemon.process.send_signal(signal.SIGHUP)
+    assert "RELOADING=1" in heard_until(supervisor, "READY=1")
+    daemon.process.terminate()
+    heard_until(supervisor, "STOPPING=1")
+    assert daemon.stop() == 0
+    lines = list(map(json.loads, daemon.log.splitlines()))
+    assert {"level": "info", "message": "reloaded the config"} in [
+        {key: line[key] for key in ("level", "message")} for line in lines
+    ]
+
+
+def test_a_loop_that_hangs_starves_the_watchdog_although_http_answers(fitted, supervisor):
+    daemon = fitted.start().ready()
+    heard_until(supervisor, "WATCHDOG=1")
+    # Reading this config blocks for ever, since nothing writes to it.
+    (config := fitted.folder / "config.yaml").unlink()
+    os.mkfifo(config)
+    daemon.process.send_signal(signal.SIGHUP)
+    heard_until(supervisor, "RELOADING=1")
+    assert daemon.get("/metrics")[0] == 200
+    supervisor.settimeout(1)
+    with pytest.raises(TimeoutError):
+        supervisor.recv(4096)
+
+
+def test_a_files_name_cannot_become_a_command(supervisor):
+    Systemd().turned("a\nMAINPID=1\udcff cannot be read")
+    assert heard_until(supervisor, "WATCHDOG=1") == ["WATCHDOG=1", "STATUS=aMAINPID=1 cannot be read"]
+
+
+def test_with_json_logs_the_last_error_is_json_too(workspace):
+    [line] = workspace.run("run", "--log-format", "json", "-c", "absent.yaml", status=2).stderr.splitlines()
+    assert json.loads(line)["message"].startswith("absent.yaml: no such config file")

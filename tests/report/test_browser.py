@@ -1,0 +1,118 @@
+"""The report in headless Chromium."""
+
+import json
+import re
+
+import pytest
+from msgspec.structs import replace
+from playwright.sync_api import sync_playwright
+
+from adapters.demo.reviews import reviews
+from tests.services import program
+from tests.workspace import traffic, wait_until
+
+SCRIPT = '</script><script>window.ran=1</script><img src=x onerror="window.ran=1"> {{ 7*7 }}'
+NAME = "<img src=x onerror=window.ran=1>"
+
+
+@pytest.fixture(scope="module")
+def browser():
+    path = program("chromium", "chromium-browser", "google-chrome")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=path, args=["--disable-gpu"])
+
+
+@pytest.fixture
+def visit(browser):
+    """Opens a page. After the test, nothing may have been logged, run, or fetched from elsewhere."""
+    pages, complaints = [], []
+
+    def visit(url, width=1200, **options):
+        page = browser.new_page(viewport={"width": width, "height": 800}, **options)
+        pages.append(page)
+        page.on("console", lambda message: complaints.append(message.text))
+        page.on("pageerror", complaints.append)
+        page.on("request", lambda r: r.url == url or r.url.startswith("data:") or complaints.append(r.url))
+        page.goto(url)
+        page.wait_for_function(
+            "() => [...document.querySelectorAll('.plot')].every(p => p.querySelector('.trace'))"
+        )
+        assert page.evaluate("() => document.documentElement.scrollWidth") <= width
+        return page
+
+    yield visit
+    for page in pages:
+        assert page.evaluate("() => window.ran") is None
+        page.close()
+    assert complaints == []
+
+
+def hostile(records):
+    return [replace(record, text=f"{SCRIPT} {record.text}") for record in records]
+
+
+def test_the_live_report_follows_an_incident_and_keeps_text_as_text(fitted, visit, monkeypatch):
+    monkeypatch.setenv("TOKEN", "s3:cret")
+    fitted.configure(
+        archive={NAME: "phones.jsonl"}, http={"listen": "127.0.0.1:0", "token": {"env": "TOKEN"}}
+    )
+    daemon = fitted.start().ready()
+    assert daemon.get("/")[0] == 401
+    login = {"extra_http_headers": {"Authorization": "Basic bWU6czM6Y3JldA=="}}
+    url = f"http://127.0.0.1:{daemon.port}/"
+    assert "No window has closed yet" in visit(url, **login).inner_text("h1")
+
+    fitted.append(traffic("novels", 200) + hostile(traffic("cameras", 200)))
+    fitted.wait_for(windows=4)
+    [job] = wait_until(fitted.running_jobs)
+    job.pause()
+    page, accuracy = visit(url, **login), fitted.status().window["accuracy"]
+    lead = rf"Accuracy is about {accuracy['estimate']:.0%}, down \d+ points since window 3; "
+    assert re.fullmatch(lead + "retraining is under way.", page.inner_text("h1"))
+    assert page.inner_text("blockquote").startswith(SCRIPT)
+    assert page.locator(".plot").count() == 13
+
+    job.resume()
+    fitted.wait_for(model_version=2)
+    assert "Another model has just taken over" in daemon.get("/", **login["extra_http_headers"])[1]
+    fitted.append(hostile(reviews("cameras", 100, seed=8)))
+    fitted.wait_for(windows=5)
+    daemon.stop()
+    fitted.run("report", "--out", "report.html")
+    page = visit((fitted.folder / "report.html").as_uri(), width=360)
+    assert re.search(r"up \d+ points under the model that has served since window 5", page.inner_text("h1"))
+    assert "The daemon is not running" in page.inner_text("header")
+    assert "Realised" in page.text_content("#accuracy")
+    assert re.search(
+        r"Model 2 promoted.*Retrain started.*Incident opened", page.inner_text("#log"), re.DOTALL
+    )
+    assert NAME in page.inner_text("#training")
+    assert page.evaluate("() => document.querySelector('#training img').naturalWidth")
+    assert "in service" in page.inner_text("#models")
+
+
+def test_compare_writes_one_beside_its_json(fitted, visit):
+    current = fitted.write(f"{NAME}.jsonl", hostile(reviews("cameras", 200, seed=7)))
+    arguments = "compare", "reference.jsonl", current, "--embedding", fitted.settings["embedding"]
+    assert "must end in .html" in fitted.refusal(*arguments, "--report", "phones.jsonl")
+    window = json.loads(fitted.run(*arguments, "--json", "--report", "report.html").stdout)
+    page = visit((fitted.folder / "report.html").as_uri(), width=360)
+    assert re.fullmatch(
+        r"Accuracy is about \d+%, \d+ points below its baseline; the text has drifted\.",
+        page.inner_text("h1"),
+    )
+    assert page.title().startswith(NAME)
+    assert page.locator("blockquote").all_inner_texts() == window["explanation"]["examples"]
+    assert f"{window['accuracy']['realised']:.0%}" in page.inner_text(".tiles")
+
+
+def test_replay_writes_one_for_its_first_cost(fitted, visit):
+    fitted.append(reviews("novels", 200, seed=7) + reviews("cameras", 300, seed=7))
+    fitted.run("replay", "--cost", 30, "--cost", 5, "--every", 4, "--report", "report.html")
+    page = visit((fitted.folder / "report.html").as_uri())
+    assert page.inner_text("h1").startswith(
+        "At a cost of 30 a retrain, driftwarden would have retrained once"
+    )
+    assert page.locator("#policies table").count() == 2
+    assert "Model 2 promoted" in page.inner_text("#log")
+    assert "phones" in page.inner_text("#training")
