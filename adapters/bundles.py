@@ -32,6 +32,11 @@ class OtherModel:
     files: list[str] = dataclasses.field(default_factory=list)  # a transformer's own
 
 
+def is_by_command(model: Model | OtherModel) -> bool:
+    """Only the user's own program can run such a one."""
+    return isinstance(model, OtherModel) and model.encoder == "command"
+
+
 Content = Reference | Model | OtherModel | Calibration | Scorer
 
 FORMATS = {"reference": 2, "model": 2, "calibration": CALIBRATION_FORMAT, "scorer": 1}

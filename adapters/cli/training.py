@@ -9,14 +9,14 @@ from typing import Annotated
 
 import typer
 
-from adapters.bundles import OtherModel, read_model
+from adapters.bundles import OtherModel, is_by_command, read_model
 from adapters.cli.options import reads_files
 from adapters.cli.output import print_facts, print_json_lines
 from adapters.config.loader import validated
 from adapters.config.schema import Retrain
 from adapters.datasets import Survey, accepted, check_sources, labelled, named_domains
 from adapters.models.card import CARD, facts_of, summary, write_card
-from adapters.models.loading import load_model
+from adapters.models.loading import askable
 from adapters.models.pretrained import require_transformers
 from adapters.models.training import train_model
 from adapters.progress import progress_bar
@@ -163,9 +163,10 @@ def predict(
     file: Annotated[Path, typer.Argument(help="The records to classify, or - for standard input.")],
 ) -> None:
     """Print one JSON line for each record. A bad record's line has a null prediction, and says why."""
-    if isinstance(stored := read_model(model), OtherModel) and stored.encoder == "command":
+    folder = model.resolve() if model.exists() else model  # a promotion may move the link meanwhile
+    if is_by_command(stored := read_model(folder)):
         raise InputError(f"{model} was trained by `retrain.command`, and only your own program can run it")
-    classifier = load_model(model.resolve())  # a promotion may move the link meanwhile
+    classifier = askable(stored, folder)
     unused = {name: None for name, _ in options.fields if name not in ("text", "id")}  # they cannot be wrong
     options = options.model_copy(update={"fields": options.fields.model_copy(update=unused)})
     batch: list[Record | Rejection] = []

@@ -3,7 +3,7 @@
 from dataclasses import replace
 from pathlib import Path
 
-from adapters.bundles import OtherModel, read_bundle, read_model
+from adapters.bundles import is_by_command, read_bundle, read_model
 from adapters.daemon.pipeline import Pipeline
 from adapters.daemon.results import bundle_event
 from adapters.daemon.serving import announce, withdraw_publication
@@ -112,8 +112,7 @@ class Models:
             return False
 
     def _is_by_command(self, model: Bundle) -> bool:
-        stored = read_model(self._bundle_dir / model.folder)
-        return isinstance(stored, OtherModel) and stored.encoder == "command"
+        return is_by_command(read_model(self._bundle_dir / model.folder))
 
     def _tell(self, model: Bundle, state: str, reason: str, **details: object) -> None:
         self._store.judge_bundle(model, state)

@@ -23,7 +23,7 @@ from monitor.errors import InputError
 from monitor.harm.exam import questions
 from monitor.records import Record
 from monitor.training.account import Account
-from monitor.training.gate import asked_of_slow_models
+from monitor.training.gate import asked_of_slow_models, unseen_in_training
 
 
 class _Answer(msgspec.Struct):
@@ -68,7 +68,9 @@ def train_by_command(
     description = {
         "classes": archive.classes,
         "sources": [source(*each) for each in enumerate(ranked, start=1)],
-        "target": written("target.jsonl", (Record(record.text) for record in target)),
+        "target": written(
+            "target.jsonl", (Record(r.text) for r in compress(target, ~unseen_in_training(target)))
+        ),
         "exam": written("exam.jsonl", exam),
         "output": str(output),
         "predictions": str(predictions),

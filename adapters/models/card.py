@@ -103,6 +103,8 @@ def _evidence(evidence: Facts) -> Iterator[str]:
         yield f"On {paired['labels']:,} unseen labels it mends {paired['wins']} and spoils {paired['losses']}"
     points = {name: 100 * value for name, value in evidence.items() if name != "paired"}
     yield "The judge sees {judged:+.1f} points on the target".format_map(points)
+    if points.get("lean"):
+        yield "Its class shares add {lean:+.1f}".format_map(points)
     yield "Held-out labels correct that by {correction:+.1f} ± {margin:.1f}".format_map(points)
     yield "On all held-out domains it gains {overall:+.1f} ± {overall_error:.1f}".format_map(points)
 

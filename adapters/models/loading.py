@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from adapters.bundles import OtherModel, read_model
+from adapters.bundles import OtherModel, is_by_command, read_model
 from adapters.environment import heavy_threads
 from adapters.models.pretrained import load_transformer
 from monitor.classifier import Model, Predictions, SlowModel
@@ -20,11 +20,14 @@ if TYPE_CHECKING:
 
 
 def load_model(folder: Path) -> Model | SlowModel:
+    return askable(read_model(folder), folder)
+
+
+def askable(stored: Model | OtherModel, folder: Path) -> Model | SlowModel:
     """A heavy one imports torch when it is first asked."""
-    stored = read_model(folder)
     if isinstance(stored, Model):
         return stored
-    if stored.encoder == "command":
+    if is_by_command(stored):
         return as_transcribed(stored)
     network = cache(partial(_network, stored, folder))
     return SlowModel(lambda records: network().predict(records), stored.trained_on)

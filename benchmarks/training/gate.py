@@ -2,6 +2,7 @@
 
 import random
 from dataclasses import replace
+from itertools import compress
 
 import numpy as np
 from scipy import sparse
@@ -12,17 +13,17 @@ from monitor.archive import REFERENCE, Archive
 from monitor.classifier import Classifier, Model
 from monitor.harm.exam import Exam, Trial
 from monitor.text.features import Terms
-from monitor.training.gate import Gate
+from monitor.training.gate import Gate, unseen_in_training
 from monitor.training.linear import fit_classifier, fit_weights
 from monitor.training.pipelines import Challenger
 from monitor.training.settings import TrainingSettings
 
-SCENES = 15  # each gives 21 trials: three incumbents against seven challengers
+SCENES = 30  # each gives 21 trials: three incumbents against seven challengers
 WORSE, BETTER = -0.01, 0.05
 
 
-def promotions(bench, seed=2):
-    """The gate's constants were chosen with the scenes of seeds 0 and 1."""
+def promotions(bench, seed=3):
+    """The gate's constants were chosen with the scenes of seeds 0 to 2."""
     for name, scene in (("FDU-MTL", _reviews), ("commits", _commits), ("zh_reviews", _chinese)):
         scenes = scene(bench.data, random.Random(seed))
         trials = [
@@ -103,7 +104,11 @@ def _trials(domains, target, truth):
 
 
 def _self_trained(model, archive, target):
-    """Three rounds on all its own answers, with its logits then tripled: as overconfident as may be."""
+    """Three rounds on all its own answers, with its logits then tripled: as overconfident as may be.
+
+    It gets the part of the target that a job's `retrain.command` would.
+    """
+    target = list(compress(target, ~unseen_in_training(target)))
     old, rows = model.classifier, archive.rows_of(*model.trained_on) & ~archive.held_out
     theirs = old.features.vectors(Terms.of_records(target))
     vectors = sparse.vstack([old.features.vectors(archive.terms)[rows], theirs], format="csr")

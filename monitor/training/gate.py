@@ -10,6 +10,7 @@ from monitor.archive import HELD_OUT_SHARE, lots_of
 from monitor.classifier import softmax
 from monitor.harm.correction import Z_90
 from monitor.harm.exam import Exam, Trial
+from monitor.harm.judge import Opinion
 from monitor.records import Record
 from monitor.text.features import Terms
 from monitor.text.words import split_words
@@ -18,9 +19,12 @@ from monitor.training.paired import Paired
 from monitor.training.self_training import self_trained
 
 MIN_GAIN = 0.005
-MIN_UNAIDED_GAIN = 0.015  # where the stream has never given a label, so that none may show a mistake
+MIN_UNAIDED_GAIN = 0.02  # where the stream has never given a label, so that none may show a mistake
 MIN_UNCHECKED_GAIN = 0.03  # where the old model has no answers on domains like the traffic
-MAX_LOSS_HERE, MAX_LOSS_ELSEWHERE = 0.01, 0.03
+MAX_LOSS_HERE = 0.01
+FREE_LOSS_ELSEWHERE, COLLAPSE = 0.03, 0.1  # between them, a loss needs half as much gained on the target
+ENOUGH_UNSEEN = 150  # target documents, for a judgement on those alone
+LEAN_WEIGHT = 0.5
 LEVEL = 0.05
 ENOUGH_LABELS = 100  # for a model that they find worse to be refused, however slightly
 SLOW_DOCUMENTS = 1000
@@ -32,6 +36,7 @@ class Evidence:
 
     paired: Paired  # on the target's own labels
     judged: float  # on the target, as its judge sees it
+    lean: float  # for class shares nearer to the judge's, where the stream has never given a label
     correction: float  # how far such a view falls short of the truth on held-out documents like the target
     margin: float  # of that, one-sided at 5%
     checked: bool  # whether there were such documents
@@ -51,6 +56,8 @@ class Gate:
     def __init__(self, exam: Exam, target: Sequence[Record]) -> None:
         """The judge is adapted to the target here, without any part of either model."""
         self._exam, self._target, self._terms = exam, target, Terms.of_records(target)
+        self._unseen = unseen_in_training(target)
+        self._unaided = not (exam.archive.dated.any() or _unseen_labels(target).any())
         corpus = Corpus.of(exam.archive, target, [])
         weights, bias = self_trained(corpus)
         logits = corpus.vectors @ weights + bias
@@ -68,13 +75,13 @@ class Gate:
         if paired.better(LEVEL):
             gain, needed, found = paired.gain, MIN_GAIN, str(paired)
         else:
-            gain = evidence.judged + evidence.correction
-            least = MIN_GAIN if paired.labels or self._exam.archive.dated.any() else MIN_UNAIDED_GAIN
+            gain = evidence.judged + evidence.lean + evidence.correction
+            least = MIN_UNAIDED_GAIN if self._unaided else MIN_GAIN
             needed = max(least if evidence.checked else MIN_UNCHECKED_GAIN, evidence.margin - MAX_LOSS_HERE)
             found = f"about {gain * 100:+.1f} ± {evidence.margin * 100:.1f} points on this traffic"
         if gain < needed:
             return GateResult(False, f"No clear gain: {found}.", gain, evidence)
-        if evidence.overall + evidence.overall_error < -MAX_LOSS_ELSEWHERE:
+        if evidence.overall + evidence.overall_error < -min(FREE_LOSS_ELSEWHERE + 2 * gain, COLLAPSE):
             reason = f"It gains {found}, but loses {-evidence.overall * 100:.1f} over the whole archive."
             return GateResult(False, reason, gain, evidence)
         return GateResult(True, f"It gains {found}.", gain, evidence)
@@ -89,10 +96,8 @@ class Gate:
             list(compress(target, tests)), old[np.flatnonzero(tests)], new[np.flatnonzero(tests)]
         )
         answered = np.array([label is not None for label in old.labels])
-        backing = opinion.backing(new.indices(archive.classes)) - opinion.backing(
-            old.indices(archive.classes)
-        )
-        judged = float(backing[answered].mean()) if answered.any() else 0.0
+        before, after = (answers.indices(archive.classes)[answered] for answers in (old, new))
+        judged, lean = self._judged(opinion[answered], before, after, self._unseen[asked][answered])
 
         rows = archive.held_out & archive.typical & incumbent.fair & challenger.fair
         gains = (challenger.right.astype(float) - incumbent.right)[rows]
@@ -109,7 +114,31 @@ class Gate:
         correction, error = mean_and_error(misjudged, resemblance)
         checked = bool(resemblance[np.unique(archive.domain[rows])].sum() >= 0.5)
         overall = mean_and_error(gains, np.ones(len(archive.names)))
-        return Evidence(paired, judged, correction, Z_90 * error, checked, *overall)
+        return Evidence(paired, judged, lean, correction, Z_90 * error, checked, *overall)
+
+    def _judged(
+        self, opinion: Opinion, old: np.ndarray, new: np.ndarray, unseen: np.ndarray
+    ) -> tuple[float, float]:
+        if not len(old):
+            return 0.0, 0.0
+        gains = opinion.backing(new) - opinion.backing(old)
+        if not self._unaided:
+            return float(gains.mean()), 0.0
+
+        def skew(answers: np.ndarray) -> float:
+            """A judge's soft probabilities make too little of a model that leans towards one class."""
+            expected = opinion.classes.mean(axis=0)
+            shares = np.bincount(answers, minlength=len(expected))[: len(expected)] / len(answers)
+            return float(np.maximum(expected - shares, 0).sum())
+
+        # On the documents that it learned from, a self-trained model only repeats its pseudo-labels.
+        fair = gains[unseen] if unseen.sum() >= ENOUGH_UNSEEN else gains
+        return float(fair.mean()), LEAN_WEIGHT * (skew(old) - skew(new))
+
+
+def unseen_in_training(target: Sequence[Record]) -> np.ndarray:
+    """The held-out split, which gets neither pseudo-labels nor its own."""
+    return np.asarray(lots_of(split_words([record.text for record in target])) < HELD_OUT_SHARE)
 
 
 def asked_of_slow_models(target: Sequence[Record]) -> list[Record]:
@@ -122,9 +151,4 @@ def _for_slow_models(target: Sequence[Record]) -> np.ndarray:
 
 
 def _unseen_labels(target: Sequence[Record]) -> np.ndarray:
-    """The held-out split's, which reach neither training nor the bandit."""
-    unseen = np.array([record.label is not None for record in target])
-    unseen[unseen] = (
-        lots_of(split_words([record.text for record in compress(target, unseen)])) < HELD_OUT_SHARE
-    )
-    return unseen
+    return np.asarray(unseen_in_training(target) & [record.label is not None for record in target])

@@ -100,7 +100,7 @@ def test_the_program_is_given_ranked_sources_and_no_label_of_its_exam(fitted):
 
     job = json.loads((fitted.folder / "seen/job.json").read_text())
     assert [source["name"] for source in job["sources"]] == ["phones", "reference"]
-    assert len(read(job["target"])) == 200
+    assert 120 < len(read(job["target"])) < 180  # of 200, since the gate keeps a fifth for itself
     assert {key for record in read(job["exam"]) for key in record} == {"id", "text"}
     learned = {record["text"] for source in job["sources"] for record in read(source["path"])}
     assert learned.isdisjoint(record["text"] for record in read(job["exam"]))

@@ -1,4 +1,5 @@
 from dataclasses import replace
+from itertools import compress
 
 import numpy as np
 import pytest
@@ -12,7 +13,7 @@ from monitor.archive import Archive
 from monitor.classifier import Model, Predictions, SlowModel
 from monitor.harm.exam import Exam, Trial
 from monitor.records import Record
-from monitor.training.gate import Gate
+from monitor.training.gate import Gate, unseen_in_training
 from monitor.training.linear import fit_classifier
 from monitor.training.paired import Paired
 
@@ -45,7 +46,35 @@ def test_only_a_real_gain_on_the_target_passes(gate, exam):
     assert not verdict(gate, exam, ["novels"], ["novels"]).passed
     assert not verdict(gate, exam, ["novels", "phones"], ["novels"]).passed
     assert not verdict(gate, exam, ["novels", "phones"], ["novels", "phones", "groceries"]).passed
-    assert "over the whole archive" in verdict(gate, exam, ["novels", "groceries"], ["phones"]).reason
+
+
+def test_a_large_gain_excuses_some_loss_elsewhere_but_no_collapse(gate, exam):
+    narrow = verdict(gate, exam, ["novels", "groceries"], ["phones"])
+    assert narrow.passed
+    assert narrow.evidence.overall < -0.05
+
+    known = {record.text: record.label for record in [*reviews("phones", 500, seed=0), *CAMERAS]}
+    ruined = SlowModel(
+        lambda records: Predictions([known.get(r.text, "positive") for r in records], np.ones(len(records))),
+        exam.archive.names,
+    )
+    assert "over the whole archive" in verdict(gate, exam, ["novels", "groceries"], ruined).reason
+
+
+def test_answers_learned_by_heart_earn_nothing(exam):
+    target = list(map(unlabelled, reviews("cameras", 1200, seed=2)))
+    old, good = trained_on(exam, "novels"), trained_on(exam, *exam.archive.names)
+    studied = list(compress(target, ~unseen_in_training(target)))
+    by_heart = dict(zip((r.text for r in studied), good.predict(studied).labels, strict=True))
+
+    def predict(records):
+        answers = old.predict(records)
+        return replace(
+            answers, labels=[by_heart.get(r.text, a) for r, a in zip(records, answers.labels, strict=True)]
+        )
+
+    result = verdict(Gate(exam, target), exam, old, SlowModel(predict, ["novels"]))
+    assert (result.passed, result.evidence.judged) == (False, 0)
 
 
 def test_confidence_earns_nothing(gate, exam):
