@@ -95,9 +95,16 @@ class Gate:
         paired = Paired.of(
             list(compress(target, tests)), old[np.flatnonzero(tests)], new[np.flatnonzero(tests)]
         )
-        answered = np.array([label is not None for label in old.labels])
-        before, after = (answers.indices(archive.classes)[answered] for answers in (old, new))
-        judged, lean = self._judged(opinion[answered], before, after, self._unseen[asked][answered])
+        fair = np.array([label is not None for label in old.labels])
+        # On the documents that it learned from, a self-trained model only repeats its pseudo-labels.
+        if self._unaided and (unseen := fair & self._unseen[asked]).sum() >= ENOUGH_UNSEEN:
+            fair = unseen
+        before, after = (answers.indices(archive.classes)[fair] for answers in (old, new))
+        judged = lean = 0.0
+        if fair.any():
+            view = opinion[fair]
+            judged = float(np.mean(view.backing(after) - view.backing(before)))
+            lean = self._unaided * LEAN_WEIGHT * (_skew(before, view) - _skew(after, view))
 
         rows = archive.held_out & archive.typical & incumbent.fair & challenger.fair
         gains = (challenger.right.astype(float) - incumbent.right)[rows]
@@ -116,24 +123,12 @@ class Gate:
         overall = mean_and_error(gains, np.ones(len(archive.names)))
         return Evidence(paired, judged, lean, correction, Z_90 * error, checked, *overall)
 
-    def _judged(
-        self, opinion: Opinion, old: np.ndarray, new: np.ndarray, unseen: np.ndarray
-    ) -> tuple[float, float]:
-        if not len(old):
-            return 0.0, 0.0
-        gains = opinion.backing(new) - opinion.backing(old)
-        if not self._unaided:
-            return float(gains.mean()), 0.0
 
-        def skew(answers: np.ndarray) -> float:
-            """A judge's soft probabilities make too little of a model that leans towards one class."""
-            expected = opinion.classes.mean(axis=0)
-            shares = np.bincount(answers, minlength=len(expected))[: len(expected)] / len(answers)
-            return float(np.maximum(expected - shares, 0).sum())
-
-        # On the documents that it learned from, a self-trained model only repeats its pseudo-labels.
-        fair = gains[unseen] if unseen.sum() >= ENOUGH_UNSEEN else gains
-        return float(fair.mean()), LEAN_WEIGHT * (skew(old) - skew(new))
+def _skew(answers: np.ndarray, opinion: Opinion) -> float:
+    """How far their class shares are from the judge's, whose soft probabilities make too little of that."""
+    expected = opinion.classes.mean(axis=0)
+    shares = np.bincount(answers, minlength=len(expected))[: len(expected)] / len(answers)
+    return float(np.maximum(expected - shares, 0).sum())
 
 
 def unseen_in_training(target: Sequence[Record]) -> np.ndarray:
