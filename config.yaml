@@ -45,7 +45,7 @@ retrain:
   # on_promotion: [./deploy.sh] # run with DRIFTWARDEN_MODEL set, whenever the model to serve changes
 
 http:
-  listen: 127.0.0.1:9464 # /metrics, /healthz, /readyz and /status
+  listen: 127.0.0.1:9464 # the report at /, /metrics, /healthz, /readyz and /status
 
 # Word vectors: a Hugging Face model's name, or a folder with tokenizer.json and model.safetensors.
 # Any script works with this one. A multilingual one: sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2

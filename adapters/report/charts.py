@@ -50,6 +50,7 @@ class Timelines:
                 "y": [truth.mean for truth in truths],
                 "mode": "markers",
                 "marker": {"color": GREEN, "size": 6},
+                "cliponaxis": False,
                 "error_y": error | {"color": GREEN, "thickness": 1, "width": 0},
             })  # fmt: skip
         if self._history.incidents:
@@ -94,9 +95,9 @@ class Timelines:
 
     def _figure(self, traces: list[Figure], y_axis: Figure, *, large: bool) -> Figure:
         upright = {"yref": "paper", "y0": 0, "y1": 1, "layer": "below"}
-        shapes = [
+        shapes = [  # a window is drawn at its end, so its documents lie before that
             upright
-            | {"type": "rect", "x0": self._at(opened), "x1": self._at(closed or self._seqs[-1])}
+            | {"type": "rect", "x0": self._at(opened - 1), "x1": self._at(closed or self._seqs[-1])}
             | {"fillcolor": _INCIDENT, "line": {"width": 0}}
             for opened, closed in self._history.incidents
         ]

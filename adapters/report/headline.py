@@ -5,13 +5,13 @@ from datetime import datetime
 from itertools import accumulate, takewhile
 from typing import Literal, NamedTuple
 
-from adapters.report.history import History, Replay, model_changes
+from adapters.report.history import History, Replay, Truth, model_changes
 from monitor.events import Event
 from monitor.replay.comparison import OURS
 
 Tone = Literal["good", "warning", "bad", "neutral"]
 
-NOTABLE_GAIN = 2  # points
+NOTABLE_GAIN, NOTABLE_LOSS = 2, 5  # points
 
 
 class Headline(NamedTuple):
@@ -36,8 +36,15 @@ def headline(history: History, now: datetime) -> Headline:
             return Headline(f"Another model has just taken over; before it, accuracy was {about}.", "neutral")
         if has_fallen(accuracy):
             return Headline(f"Accuracy is {about}, {_loss(history, now)}; {_remedy(history) or text}.", "bad")
-        opening = f"Accuracy is {about}, {_recovery(history, now) or 'with no clear loss'}"
-        return Headline(f"{opening}; {_remedy(history) or text}.", "warning" if drifting else "good")
+        ending, lost = _remedy(history) or text, points_lost(accuracy)
+        if truth := _belying(history):
+            below = f"{_points(points_lost(accuracy | {'estimate': truth.mean}))} below its baseline"
+            return Headline(f"Labels put accuracy at {truth.mean:.0%}, {below}; {ending}.", "bad")
+        doubt = f"perhaps {_points(lost)} below its baseline" if lost >= NOTABLE_LOSS else None
+        standing = _recovery(history, now) or doubt or "with no clear loss"
+        return Headline(
+            f"Accuracy is {about}, {standing}; {ending}.", "warning" if drifting or doubt else "good"
+        )
     if score := window["score"]:
         opening = (
             f"The score is about {score['estimate']:.3g}, against {score['baseline']:.3g} on the reference"
@@ -83,6 +90,16 @@ def _loss(history: History, now: datetime) -> str:
     if (start := sums.index(max(sums))) == len(sums) - 1:
         return f"{lost} below its baseline"
     return f"down {lost} since {_moment(history, backwards[start]['seq'], now)}"
+
+
+def _belying(history: History) -> Truth | None:
+    """Labels that reach to the latest window, and show a clear loss."""
+    window = history.windows[-1]
+    for truth in history.truths.get("accuracy", [])[-1:]:
+        if truth.last == window["seq"] and truth.interval:
+            clear = truth.interval[1] < window["accuracy"]["baseline"] - NOTABLE_LOSS / 100
+            return truth if clear else None
+    return None
 
 
 def _recovery(history: History, now: datetime) -> str | None:

@@ -6,12 +6,14 @@ function draw() {
   const axis = { gridcolor: colour("--line"), linecolor: colour("--line"), zeroline: false, automargin: true };
   for (const element of document.querySelectorAll("[data-figure]")) {
     const { data, layout } = figures[element.dataset.figure];
+    const narrow = element.clientWidth < 600;
     const look = {
       font: { family: page.fontFamily, size: layout.showlegend ? 12 : 10, color: colour("--muted") },
       paper_bgcolor: "rgba(0,0,0,0)",
       plot_bgcolor: "rgba(0,0,0,0)",
       margin: { l: 8, r: 8, t: layout.annotations.length ? 22 : 6, b: 8 },
       legend: { orientation: "h", yref: "container", y: 0, yanchor: "bottom", x: 0, traceorder: "normal" },
+      annotations: layout.annotations.map((label) => ({ ...label, text: label.text.replace("model ", narrow ? "v" : "model ") })),
       hovermode: "x unified",
       hoverlabel: { bgcolor: colour("--card"), bordercolor: colour("--line"), font: { color: colour("--text") } },
       // A finger that drags means to scroll.

@@ -122,10 +122,11 @@ def _tiles(history: History) -> Iterator[Tile]:
     for measure, found in history.truths.items():
         for truth in found[-1:]:
             value = f"{truth.mean:.0%}" if measure == "accuracy" else f"{truth.mean:.4g}"
-            where = f" up to window {truth.last:,}" if status else ""
-            yield Tile(f"Realised {measure}", value, f"On {truth.labels:,} documents{where}")
+            where = f", to window {truth.last:,}" if status else ""
+            yield Tile(f"Realised {measure}", value, f"On {truth.labels:,} labels{where}")
     verdict = "Incident" if history.incident_open else "Drift" if window["drift"] else "No drift"
-    yield Tile("Text", verdict, f"p = {window['p_value']:.2g} on {window['documents']:,} documents")
+    chance = "< 0.0001" if window["p_value"] < 0.0001 else f"= {window['p_value']:.2g}"
+    yield Tile("Text", verdict, f"p {chance} on {window['documents']:,} documents")
     if status:
         flagged = f"{status.windows_flagged:,} of {status.windows:,} windows flagged"
         yield Tile(

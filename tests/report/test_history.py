@@ -65,6 +65,16 @@ def test_a_loss_whose_start_is_not_in_sight_gets_no_date():
     assert "11 points below its baseline" in lead(daily(0.7, 0.72, 0.71)).text
 
 
+def test_an_unclear_loss_is_not_called_good_and_labels_overrule_the_estimate():
+    unsure = window(1, 0.76)
+    unsure["accuracy"]["high"] = 0.85
+    told = "Accuracy is about 76%, perhaps 6 points below its baseline; the text shows no drift."
+    assert lead([unsure]) == (told, "warning")
+    labelled = {"accuracy": truths([Review(1, kept=250, answers={"any": Marks(250, 150)})], "accuracy", [])}
+    told = "Labels put accuracy at 60%, 22 points below its baseline; the text shows no drift."
+    assert headline(History("", [window(1, 0.82)], truths=labelled), NOW) == (told, "bad")
+
+
 def test_drift_without_loss_or_labels_is_only_a_warning():
     opened = [{"type": "incident", "state": "opened", "seq": 2}]
     told = lead(daily(0.82, 0.8, 0.81), happenings=opened)
