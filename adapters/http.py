@@ -13,6 +13,7 @@ from urllib.parse import urlsplit
 
 import msgspec
 from prometheus_client import CollectorRegistry, ProcessCollector, generate_latest
+from prometheus_client.registry import Collector
 
 from adapters.config.schema import Config
 from adapters.config.units import Address, is_loopback
@@ -29,13 +30,16 @@ _NEEDS_TOKEN = b"this needs `http.token`, as a bearer token or as the password o
 
 
 class Server(ThreadingHTTPServer):
-    def __init__(self, address: Address, config: Config, vitals: Vitals) -> None:
-        self.config, self.vitals = config, vitals
+    def __init__(
+        self, address: Address, config: Config, vitals: Vitals, worker: Collector | None = None
+    ) -> None:
+        """A worker has metrics of its own, and no state to report on."""
+        self.config, self.vitals, self.pages = config, vitals, () if worker else ("/", "/status")
         self.on_loopback = is_loopback(address.host)
         self.token = config.http.token.read("http.token") if config.http.token else None
         self.reporting = threading.Lock()  # one at a time, so that intake keeps most of the processor
         self.registry = CollectorRegistry()
-        self.registry.register(StatusCollector(lambda: read_status(config), vitals))
+        self.registry.register(worker or StatusCollector(lambda: read_status(config), vitals))
         ProcessCollector(namespace="driftwarden", registry=self.registry)
         self.address_family = socket.AF_INET6 if ":" in address.host else socket.AF_INET
         try:
@@ -86,8 +90,9 @@ class _Handler(BaseHTTPRequestHandler):
             # The cause may name files, brokers and fields.
             shown = problem if self._is_trusted() else "not ok"
             return HTTPStatus.SERVICE_UNAVAILABLE, _TEXT, f"{shown}\n".encode(errors="replace")
-        if path not in ("/", "/status"):
-            return HTTPStatus.NOT_FOUND, _TEXT, b"try /, /metrics, /healthz, /readyz or /status\n"
+        if path not in self.server.pages:
+            paths = *self.server.pages, "/metrics", "/healthz", "/readyz"
+            return HTTPStatus.NOT_FOUND, _TEXT, f"try {', '.join(paths)}\n".encode()
         if not self._is_trusted():
             return HTTPStatus.UNAUTHORIZED, _TEXT, _NEEDS_TOKEN
         if path == "/status":
@@ -126,14 +131,18 @@ def _token_in(authorization: str) -> bytes:
 
 
 @contextmanager
-def serving(config: Config, vitals: Vitals) -> Iterator[None]:
+def serving(config: Config, vitals: Vitals, worker: Collector | None = None) -> Iterator[None]:
     if config.http.listen is None:
         yield
         return
-    with Server(config.http.listen, config, vitals) as server:
+    with Server(config.http.listen, config, vitals, worker) as server:
         threading.Thread(target=server.serve_forever, args=(0.1,), daemon=True).start()
         address = Address(config.http.listen.host, server.server_port)
-        log.info("metrics at http://%s/metrics, and the report at http://%s/", address, address)
+        log.info(
+            "metrics at http://%s/metrics%s",
+            address,
+            "" if worker else f", and the report at http://{address}/",
+        )
         try:
             yield
         finally:

@@ -33,106 +33,108 @@ def _totals(status: Status) -> Iterator[Metric]:
     rejected = dict.fromkeys(get_args(Reason), 0) | status.rejected_by_reason
     decisions = dict.fromkeys(get_args(Action), 0) | status.decisions
     jobs = dict.fromkeys(("started", "succeeded", "failed"), 0) | status.jobs
-    yield _counter("documents", "Documents accepted.", status.documents)
-    yield _counter("records_rejected", "Records that could not be used.", rejected, "reason")
-    yield _counter("records_lost", "Records that vanished before they could be read.", status.lost)
-    yield _counter("windows", "Windows closed.", status.windows)
-    yield _counter("windows_flagged", "Windows with drift.", status.windows_flagged)
-    yield _counter("decisions", "Decisions made.", decisions, "action")
-    yield _counter("jobs", "Retraining jobs that reached each state.", jobs, "state")
+    yield counter("documents", "Documents accepted.", status.documents)
+    yield counter("records_rejected", "Records that could not be used.", rejected, "reason")
+    yield counter("records_lost", "Records that vanished before they could be read.", status.lost)
+    yield counter("windows", "Windows closed.", status.windows)
+    yield counter("windows_flagged", "Windows with drift.", status.windows_flagged)
+    yield counter("decisions", "Decisions made.", decisions, "action")
+    yield counter("jobs", "Retraining jobs that reached each state.", jobs, "state")
     given_up = status.labels.get("unmatched", 0) - status.labels_waiting
     labels = dict.fromkeys(get_args(LabelOutcome), 0) | status.labels | {"unmatched": given_up}
-    yield _counter("labels", "Labels and late scores, by what became of them.", labels, "outcome")
-    yield _gauge("labels_waiting", "Labels whose documents have not come.", status.labels_waiting)
-    yield _gauge("last_record_timestamp_seconds", "When a record last arrived.", status.last_record_at)
+    yield counter("labels", "Labels and late scores, by what became of them.", labels, "outcome")
+    yield gauge("labels_waiting", "Labels whose documents have not come.", status.labels_waiting)
+    yield gauge("last_record_timestamp_seconds", "When a record last arrived.", status.last_record_at)
 
 
 def _latest_window(status: Status) -> Iterator[Metric]:
     window = status.window or {}
-    yield _gauge("surprise", "Mean surprise, in the reference's standard deviations.", window.get("surprise"))
-    yield _gauge("kl", "Divergence of word frequencies from the reference.", window.get("kl"))
-    yield _gauge(
+    yield gauge("surprise", "Mean surprise, in the reference's standard deviations.", window.get("surprise"))
+    yield gauge("kl", "Divergence of word frequencies from the reference.", window.get("kl"))
+    yield gauge(
         "cluster", "Strength of a group of documents that the reference lacks.", window.get("cluster")
     )
-    yield _gauge("rising", "Evidence that a few words or forms have become commoner.", window.get("rising"))
-    yield _gauge("subjects", "The rise of a few groups of related words.", window.get("subjects"))
-    yield _gauge("combined", "Several statistics, summed in standard deviations.", window.get("combined"))
-    yield _gauge("distance", "Distance from the reference.", window.get("distances"), "measure")
-    yield _gauge(
+    yield gauge("rising", "Evidence that a few words or forms have become commoner.", window.get("rising"))
+    yield gauge("subjects", "The rise of a few groups of related words.", window.get("subjects"))
+    yield gauge("combined", "Several statistics, summed in standard deviations.", window.get("combined"))
+    yield gauge("distance", "Distance from the reference.", window.get("distances"), "measure")
+    yield gauge(
         "threshold", "The value above which a statistic is drift.", window.get("thresholds"), "statistic"
     )
-    yield _gauge("p_value", "The chance of so odd a window, were nothing changed.", window.get("p_value"))
+    yield gauge("p_value", "The chance of so odd a window, were nothing changed.", window.get("p_value"))
     judged = {name: own for name, own in window.get("segments", {}).items() if own["drift"] is not None}
-    yield _gauge(
+    yield gauge(
         "segment_drift",
         "Whether a segment drifted.",
         {n: own["drift"] for n, own in judged.items()},
         "segment",
     )
-    yield _gauge("repeats_ratio", "The share of documents that only repeat others.", window.get("repeats"))
+    yield gauge("repeats_ratio", "The share of documents that only repeat others.", window.get("repeats"))
     new_share = (window.get("explanation") or {}).get("new_share")
-    yield _gauge("new_traffic_ratio", "The estimated share of traffic of a new kind.", new_share)
+    yield gauge("new_traffic_ratio", "The estimated share of traffic of a new kind.", new_share)
 
 
 def _estimates(status: Status) -> Iterator[Metric]:
     window, realised = status.window or {}, status.realised or {}
+    if window and window["model_version"] != status.model_version:  # it tells of the model before
+        window = window | {"accuracy": None}
     score = window.get("score") or {}
-    yield _gauge("score_estimate", "Estimated mean quality score.", score.get("estimate"))
-    yield _gauge("score_low", "The low end of its 90% interval.", score.get("low"))
-    yield _gauge("score_high", "The high end of its 90% interval.", score.get("high"))
-    yield _gauge("score_baseline", "The mean score of the reference.", score.get("baseline"))
-    yield _gauge(
+    yield gauge("score_estimate", "Estimated mean quality score.", score.get("estimate"))
+    yield gauge("score_low", "The low end of its 90% interval.", score.get("low"))
+    yield gauge("score_high", "The high end of its 90% interval.", score.get("high"))
+    yield gauge("score_baseline", "The mean score of the reference.", score.get("baseline"))
+    yield gauge(
         "score_realised", "The mean of the latest scores.", (realised.get("score") or {}).get("realised")
     )
     truth = (realised.get("accuracy") or {}).get("realised")
-    yield _gauge("accuracy_realised_ratio", "Accuracy on the latest labels.", truth)
+    yield gauge("accuracy_realised_ratio", "Accuracy on the latest labels.", truth)
     changed = None if truth is None else realised["meaning_changed_since"] is not None
-    yield _gauge("label_meaning_changed", "Whether labels belie the estimate on unchanged text.", changed)
+    yield gauge("label_meaning_changed", "Whether labels belie the estimate on unchanged text.", changed)
     accuracy = window.get("accuracy") or {}
-    yield _gauge("accuracy_estimate_ratio", "Estimated accuracy.", accuracy.get("estimate"))
-    yield _gauge("accuracy_low_ratio", "The low end of its 90% interval.", accuracy.get("low"))
-    yield _gauge("accuracy_high_ratio", "The high end of its 90% interval.", accuracy.get("high"))
-    yield _gauge("accuracy_baseline_ratio", "Accuracy on the labelled reference.", accuracy.get("baseline"))
+    yield gauge("accuracy_estimate_ratio", "Estimated accuracy.", accuracy.get("estimate"))
+    yield gauge("accuracy_low_ratio", "The low end of its 90% interval.", accuracy.get("low"))
+    yield gauge("accuracy_high_ratio", "The high end of its 90% interval.", accuracy.get("high"))
+    yield gauge("accuracy_baseline_ratio", "Accuracy on the labelled reference.", accuracy.get("baseline"))
     decision = status.decision if accuracy else None
     net = decision["utility_retrain"] - decision["utility_keep"] if decision else None
-    yield _gauge("retrain_net_utility", "The utility of retraining, less that of keeping the model.", net)
-    yield _gauge(
+    yield gauge("retrain_net_utility", "The utility of retraining, less that of keeping the model.", net)
+    yield gauge(
         "retrain_gain_ratio", "The accuracy that a retrain would add.", decision and decision.get("gain")
     )
-    yield _gauge(
+    yield gauge(
         "labels_wanted", "Whether the decision is to label.", decision and decision["action"] == "label"
     )
 
 
 def _service(status: Status) -> Iterator[Metric]:
-    yield _gauge("incident_open", "Whether drift is sustained.", status.incident_open)
-    yield _gauge("job_running", "Whether a job is fitting or training.", status.job is not None)
-    yield _gauge("reference_version", "The reference in service.", status.reference_version)
-    yield _gauge("model_version", "The built-in model in service.", status.model_version)
+    yield gauge("incident_open", "Whether drift is sustained.", status.incident_open)
+    yield gauge("job_running", "Whether a job is fitting or training.", status.job is not None)
+    yield gauge("reference_version", "The reference in service.", status.reference_version)
+    yield gauge("model_version", "The built-in model in service.", status.model_version)
     missing = status.limitation == NO_PREDICTIONS
-    yield _gauge("predictions_missing", "Whether records lack the watched model's answers.", missing)
+    yield gauge("predictions_missing", "Whether records lack the watched model's answers.", missing)
     waiting = status.published_model is not None
-    yield _gauge("published_model_waiting", "Whether a new model waits to be put in service.", waiting)
+    yield gauge("published_model_waiting", "Whether a new model waits to be put in service.", waiting)
 
 
 def _process(vitals: Vitals) -> Iterator[Metric]:
-    yield _gauge("ready", "Whether /readyz succeeds.", vitals.problem is None and not vitals.stalled)
+    yield gauge("ready", "Whether /readyz succeeds.", vitals.problem is None and not vitals.stalled)
     watching = None if vitals.heartbeat is None else not (vitals.blind or vitals.stalled)
-    yield _gauge("watching", "Whether input that came now would be judged.", watching)
+    yield gauge("watching", "Whether input that came now would be judged.", watching)
     if source := vitals.source:
-        yield _gauge("source_up", "Whether the source can be read.", source.problem is None)
-        yield _gauge("source_lag_records", "Records in Kafka that are not yet read.", source.lag)
-    yield _gauge("output_backlog_bytes", "Output that is not yet acknowledged.", vitals.output_backlog)
-    yield _gauge("promotion_hook_failed", "Whether `retrain.on_promotion` last failed.", vitals.hook_failed)
-    yield _gauge("config_reload_successful", "Whether the last reload worked.", vitals.reload_succeeded)
-    yield _gauge("config_restart_needed", "Whether a reloaded change needs a restart.", vitals.restart_needed)
+        yield gauge("source_up", "Whether the source can be read.", source.problem is None)
+        yield gauge("source_lag_records", "Records in Kafka that are not yet read.", source.lag)
+    yield gauge("output_backlog_bytes", "Output that is not yet acknowledged.", vitals.output_backlog)
+    yield gauge("promotion_hook_failed", "Whether `retrain.on_promotion` last failed.", vitals.hook_failed)
+    yield gauge("config_reload_successful", "Whether the last reload worked.", vitals.reload_succeeded)
+    yield gauge("config_restart_needed", "Whether a reloaded change needs a restart.", vitals.restart_needed)
 
 
-def _counter(name: str, help: str, value: Value, label: str | None = None) -> Metric:
+def counter(name: str, help: str, value: Value, label: str | None = None) -> Metric:
     return _filled(CounterMetricFamily(f"driftwarden_{name}", help, labels=[label] if label else []), value)
 
 
-def _gauge(name: str, help: str, value: Value, label: str | None = None) -> Metric:
+def gauge(name: str, help: str, value: Value, label: str | None = None) -> Metric:
     return _filled(GaugeMetricFamily(f"driftwarden_{name}", help, labels=[label] if label else []), value)
 
 

@@ -24,6 +24,10 @@ class Predictions:
         return cls([record.prediction for record in records], confidence)
 
     @classmethod
+    def unanswered(cls, count: int) -> "Predictions":
+        return cls([None] * count, np.full(count, np.nan))
+
+    @classmethod
     def likeliest(cls, probabilities: np.ndarray, classes: list[str]) -> "Predictions":
         best = probabilities.argmax(axis=1)
         return cls([classes[index] for index in best.tolist()], probabilities.max(axis=1))

@@ -1,5 +1,7 @@
 """A document and what its sender said about it."""
 
+import zlib
+
 import msgspec
 
 EARLIEST_TIME, LATEST_TIME = -6e10, 2e11  # many systems say "no time" with the years 1 and 9999
@@ -21,3 +23,9 @@ class Record(msgspec.Struct, omit_defaults=True, gc=False):
     embedding: bytes | None = None  # as float32, and only where the distances use it
     after_empty: int = 0  # how many records with an empty text were rejected just before it
     chosen: bool = False  # labelled because it is hard, so it may be learned from but is no fair test
+    encoded: bool = False  # the embedding is that of the reference's own transformer
+
+
+def lot(record: Record) -> float:
+    """A fixed draw from 0 to 1 for its id, which decides whether a busy stream's document is kept."""
+    return zlib.crc32(str(record.id).encode()) / 2**32

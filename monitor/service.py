@@ -74,12 +74,22 @@ class Service:
     def predict(self, records: Sequence[Record]) -> Predictions:
         return self.model.predict(Terms.of_records(records)) if self.model else Predictions.recorded(records)
 
+    def prediction_lines(self, records: Sequence[Record]) -> list[dict[str, object]]:
+        lines = self.predict(records).lines(records) if records and not self.sampled else []
+        return [line | {"model_version": self.model_version} for line in lines]
+
+    def with_vectors(self, records: Sequence[Record]) -> Sequence[Record]:
+        """Those of the reference's transformer, if it has one and a worker has not run it already."""
+        if self.encoder is None or all(record.encoded for record in records):
+            return records
+        return encoded(records, self.encoder)
+
     def score(self, blocks: Sequence[Sequence[Record]]) -> list[tuple[Summary, Predictions]]:
         """Blocks share one pass, which is quicker and gives each the result that it would get alone."""
         if not blocks:
             return []
-        if self.encoder:  # block by block, since padding makes its results depend a little on the batch
-            blocks = [encoded(block, self.encoder) for block in blocks]
+        # Block by block, since padding makes a transformer's results depend a little on the batch.
+        blocks = list(map(self.with_vectors, blocks))
         records = list(chain.from_iterable(blocks))
         slices = [slice(*ends) for ends in pairwise(accumulate(map(len, blocks), initial=0))]
         words = split_words([record.text for record in records])

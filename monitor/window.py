@@ -78,6 +78,13 @@ class OpenWindow:
         self.summary = self.summary + summary if self.summary else summary
         self.waiting = self.waiting[summary.text.documents :]
 
+    def annex(self, summary: Summary, now: float) -> None:
+        """Add documents that were scored elsewhere, while none wait. It grows to hold them all."""
+        self.absorb(summary)
+        self.size = max(self.size, self.scored)
+        if self.opened_at is None:
+            self.opened_at = now
+
 
 class Pace:
     """Lets windows grow on a stream that lastingly fills more than one a second.

@@ -74,7 +74,7 @@ def compare(
         caveat = f"{known}, which the model learned from; new text will score lower"
         log.warning("%s", caveat)
     if not window["accuracy"] and not (window["score"] and seeds.limitation):
-        unknown = seeds.limitation or f"Unknown: {current} has too few predictions."
+        unknown = seeds.limitation or f"Accuracy is unknown: {current} has too few predictions."
     if as_json:
         print_json_lines([stamped(window, time.time())])
     else:

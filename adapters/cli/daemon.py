@@ -11,7 +11,8 @@ import typer
 from adapters.cli.inspect import print_status
 from adapters.cli.options import DEFAULT_CONFIG, ConfigOption
 from adapters.cli.terminal import JsonFormatter, LogFormatter
-from adapters.config.loader import load_config
+from adapters.config.loader import load_config, validated
+from adapters.config.schema import Config, Http
 from adapters.daemon.fitting import Stopped, ensure_fitted
 from adapters.daemon.serving import Serving
 from adapters.daemon.start import run_daemon
@@ -22,6 +23,8 @@ from adapters.store.writer import open_store
 from monitor.errors import InputError
 
 log = logging.getLogger(__name__)
+
+Role = Literal["worker", "coordinator"]
 
 
 def fit(
@@ -47,6 +50,13 @@ def run(
         bool,
         typer.Option("--once", help="Read to the present end of the input, waiting for each job, and exit."),
     ] = False,
+    role: Annotated[
+        Role | None, typer.Option(help="To spread a Kafka source over many workers and one coordinator.")
+    ] = None,
+    listen: Annotated[
+        str | None,
+        typer.Option(metavar="HOST:PORT", help="For a worker's probes and metrics. It ignores `http`."),
+    ] = None,
     log_format: Annotated[
         Literal["text", "json"], typer.Option(envvar="DRIFTWARDEN_LOG_FORMAT", help="Of standard error.")
     ] = "text",
@@ -58,13 +68,33 @@ def run(
     logging.captureWarnings(True)
     vitals = listening_for_signals()
     try:
-        run_daemon(load_config(config), config, vitals, once=once)
+        settings = _for_role(load_config(config), role, listen, once=once)
+        if role == "worker":
+            from adapters.fleet.worker import run_worker
+
+            run_worker(settings, vitals)
+        else:
+            run_daemon(settings, config, vitals, once=once, coordinator=role == "coordinator")
     except Exception as error:
         if log_format == "text":
             raise
         expected = isinstance(error, InputError)
         log.critical("%s", error, exc_info=not expected)
         raise typer.Exit(2 if expected else 1) from None
+
+
+def _for_role(config: Config, role: Role | None, listen: str | None, *, once: bool) -> Config:
+    if role and once:
+        raise InputError("--once needs one process; leave out --role")
+    if role and not config.source.kafka:
+        raise InputError(f"--role {role} needs `source.kafka`")
+    if role and (output := config.outputs.predictions) and (output.file or output.kafka):
+        raise InputError("with --role, `outputs.predictions` must be a topic on the source's own brokers")
+    if role == "worker":
+        return config.model_copy(update={"http": validated(Http, {"listen": listen}, "--listen: ")})
+    if listen:
+        raise InputError("--listen is for --role worker; set `http.listen`")
+    return config
 
 
 def work(folder: Annotated[Path, typer.Argument(help="A job's folder in `bundle_dir`.")]) -> None:

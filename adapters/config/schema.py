@@ -119,6 +119,10 @@ class Retrain(Settings):
         return self
 
 
+class Workers(Settings):
+    slice: Seconds = Field(default=5.0, ge=0.1, le=3600)
+
+
 class Http(Settings):
     listen: Listen | None = Address("127.0.0.1", 9464)
     token: Secret | None = None  # / and /status ask for it, and are not served away from loopback without one
@@ -166,6 +170,7 @@ class Config(ReadOptions):
     drift: Drift = Drift()
     decision: Decision = Decision()
     retrain: Retrain = Retrain()
+    workers: Workers = Workers()
     http: Http = Http()
     retention: Retention = Retention()
     outputs: Outputs = Outputs()

@@ -32,7 +32,7 @@ class Logbook:
             self._streak += 1
             if self._may_repeat(bad.reason, now):
                 log.warning("rejected %s: %s", bad.position, bad.detail)
-        if batch.records:
+        if batch.records or batch.slice:
             self._streak = 0
         if batch.rejected and self.all_rejected and self._may_repeat("all rejected", now):
             log.error("%s", self.all_rejected)

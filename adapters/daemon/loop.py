@@ -46,7 +46,9 @@ class Daemon:
         vitals: Vitals,
         *,
         once: bool,
+        brief: Callable[[Lineup, int], None] | None = None,  # tells any workers what is in service
     ) -> None:
+        self._brief = brief
         self._config, self._store, self._source, self._vitals = config, store, source, vitals
         self._feed, self._once, self._embeddings = feed, once, seeds.embeddings
         self._pipeline = Pipeline(config, store, seeds.samples, lineup, time.time(), live=not once)
@@ -96,12 +98,17 @@ class Daemon:
         # `--once` scores nothing while a job runs, so that its results do not depend on timing.
         paused = self._once and jobs.pending
         self._read_labels(wait=False)
+        if self._brief:
+            self._brief(pipeline.lineup, self._embeddings.size)
         batch = self._read(paused)
         batch.check_embeddings(self._embeddings)
         now = time.time()
         store.accept(source_kind(self._config.source), batch, now)
-        self._outputs.add_predictions(batch.records, pipeline.engine.service)
+        if not self._brief:  # workers send their own
+            self._outputs.add_predictions(batch.records, pipeline.engine.service)
         pipeline.add(batch.records, now)
+        if batch.slice:
+            pipeline.add_slice(batch.slice, now)
         for outcome in () if paused else pipeline.advance(now, self._obstacle):
             if outcome.retrain_for:
                 jobs.record_retrain(outcome.retrain_for)

@@ -107,11 +107,8 @@ class Outputs:
 
     def add_predictions(self, records: Sequence[Record], service: Service) -> None:
         """Made on arrival, since on a slow stream a block may take minutes to fill."""
-        if records and "predictions" in self._channels and not service.sampled:
-            lines = service.predict(records).lines(records)
-            self._store.post(
-                "predictions", [line | {"model_version": service.model_version} for line in lines]
-            )
+        if "predictions" in self._channels and (lines := service.prediction_lines(records)):
+            self._store.post("predictions", lines)
 
     def pump(self) -> None:
         for channel in self._channels.values():

@@ -10,6 +10,7 @@ from adapters.daemon.sampler import Sampler
 from adapters.labels.desk import Desk
 from adapters.store.saved import Lineup
 from adapters.store.writer import Store
+from monitor.classifier import Predictions
 from monitor.drift.pool import Entry
 from monitor.drift.verdict import MIN_WINDOW
 from monitor.engine import Engine, Outcome
@@ -18,6 +19,7 @@ from monitor.labels.review import Review
 from monitor.memory import JOB_DOCUMENTS
 from monitor.records import Record
 from monitor.service import Summary
+from monitor.slices import Slice
 from monitor.window import OpenWindow, Pace
 
 
@@ -35,6 +37,8 @@ class Pipeline:
         self._store = store
         self._live = live
         self.window = store.open_window()
+        for record in self.window.waiting:  # the transformer may be another since they were stored
+            record.encoded = False
         # The records added since the window was saved, or None if more than that has changed.
         self._unsaved: Sequence[Record] | None = ()
         self.lineup = lineup
@@ -106,6 +110,24 @@ class Pipeline:
             self._pace.arrived(self.window, len(records), now)
             self.window.close_if_aged(now, self._max_age)
 
+    def add_slice(self, part: Slice, now: float) -> None:
+        """It joins the open window whole, after any records that wait there."""
+        window, store, digest = self.window, self._store, part.whole(self._service)
+        assert digest.summary
+        store.count(digest.documents, digest.labelled, now)
+        if waiting := window.waiting:
+            waiting = Predictions.unanswered(len(waiting)).onto(waiting) if self.sampler else waiting
+            [(summary, predictions)] = self._service.score([waiting])
+            window.absorb(summary)
+            self._keep(waiting, predictions, 1.0)
+        text = replace(digest.summary.text, empty=digest.summary.text.empty + store.tally.trailing_empty)
+        store.tally.trailing_empty = 0
+        window.annex(replace(digest.summary, text=text), now)
+        records, predictions = digest.sample()
+        self._keep(records, predictions, digest.share)
+        if self.sampler:
+            self.sampler.offer(records)
+
     def advance(self, now: float, obstacle: Callable[[], str | None]) -> Iterator[Outcome]:
         """Score what is ready, pausing after each window. What the caller does not wait for stays waiting."""
         blocks: Sequence[Sequence[Record]] = self.window.blocks(self._config.window.size)
@@ -116,13 +138,7 @@ class Pipeline:
         for block, (summary, predictions) in zip(blocks, self._service.score(blocks), strict=True):
             window = self.window
             window.absorb(summary)
-            self._unsaved = None
-            share_kept = min(self._config.window.size / window.size, 1.0)
-            block = self.desk.with_early_labels(block)
-            version = None if self.lineup.theirs else self._service.model_version
-            kept = self._store.keep(block, predictions, version, share_kept)
-            [(self.served_by, _)] = Counter(record.model for record in block).most_common(1)
-            self.desk.note_kept(block, predictions.labels, kept)
+            self._keep(block, predictions, min(self._config.window.size / window.size, 1.0))
             if window.summary and window.scored == window.size:
                 yield self._close(window.summary, now, obstacle())
 
@@ -139,6 +155,15 @@ class Pipeline:
         if self._unsaved is None or self._unsaved:
             self._store.save_window(self.window, only_added=self._unsaved)
         self._unsaved = ()
+
+    def _keep(self, records: Sequence[Record], predictions: Predictions, share: float) -> None:
+        self._unsaved = None
+        records = self.desk.with_early_labels(records)
+        version = None if self.lineup.theirs else self._service.model_version
+        kept = self._store.keep(records, predictions, version, share)
+        for name, _ in Counter(record.model for record in records).most_common(1):
+            self.served_by = name
+        self.desk.note_kept(records, predictions.labels, kept)
 
     def _close(self, summary: Summary, now: float, obstacle: str | None) -> Outcome:
         review = self.desk.review_to_close(now)

@@ -24,7 +24,6 @@ log = logging.getLogger(__name__)
 SAMPLE = 200  # documents of a window
 MAX_QUEUED, MAX_QUEUED_CHARACTERS = 5000, 10_000_000  # that wait for it, while intake goes on
 PATIENCE, RETRY_SECONDS = 120.0, 30.0
-_UNANSWERED = Predictions([], np.zeros(0))
 
 
 @dataclass(frozen=True)
@@ -64,7 +63,13 @@ class Sampler:
         crowded = len(records) >= MAX_QUEUED or sum(len(r.text) for r in records) >= MAX_QUEUED_CHARACTERS
         if not (crowded or self.problem):
             return []
-        return [_UNANSWERED.spread(np.zeros(0, int), len(block)).onto(block) for block in blocks]
+        return [Predictions.unanswered(len(block)).onto(block) for block in blocks]
+
+    def offer(self, records: Sequence[Record]) -> None:
+        """A sample of documents that cannot wait. Answers on it, or on an earlier one, turn up in `late`."""
+        self.ready([], len(records))
+        if records and self._question is None and time.monotonic() >= self._retry_at:
+            self._question = self._ask(records, len(records))
 
     def close(self) -> None:
         self._stop_child()

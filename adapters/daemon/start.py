@@ -14,14 +14,16 @@ from adapters.http import serving
 from adapters.labels.feed import Feed
 from adapters.launchers.choice import sample_manifest
 from adapters.models.pretrained import require_transformers
-from adapters.sources.base import Batch
+from adapters.sources.base import Batch, Source
 from adapters.sources.opening import open_source, source_kind
 from adapters.store.writer import Store, open_store
 
 log = logging.getLogger(__name__)
 
 
-def run_daemon(config: Config, config_path: Path, vitals: Vitals, *, once: bool) -> None:
+def run_daemon(
+    config: Config, config_path: Path, vitals: Vitals, *, once: bool, coordinator: bool = False
+) -> None:
     if config.retrain.encoder == "transformer":
         require_transformers()
     if config.retrain.on_kubernetes:
@@ -31,13 +33,20 @@ def run_daemon(config: Config, config_path: Path, vitals: Vitals, *, once: bool)
         stack.enter_context(serving(config, vitals))
         _rewind_if_nothing_was_readable(config, store)
         positions = store.positions(source_kind(config.source))
-        source = open_source(config.source, config.stream_options, positions, once=once)
+        source: Source
+        if coordinator:
+            from adapters.fleet.source import SummarySource
+
+            source = summaries = SummarySource(config, positions)
+        else:
+            source = open_source(config.source, config.stream_options, positions, once=once)
         stack.enter_context(closing(source))
         feed = stack.enter_context(closing(Feed(config, store, once=once)))
         seeds = Seeds.read(config)
         lineup = ensure_fitted(config, store, seeds, vitals)
         _reject_waiting_records_that_no_longer_suit(config, store, seeds)
-        Daemon(config, store, seeds, lineup, source, feed, vitals, once=once).run(config_path)
+        brief = summaries.brief if coordinator else None
+        Daemon(config, store, seeds, lineup, source, feed, vitals, once=once, brief=brief).run(config_path)
         tally = store.tally
         rejected = sum(tally.rejected.values())
         log.info(

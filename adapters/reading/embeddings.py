@@ -38,7 +38,7 @@ class Embeddings:
 
     def checked(self, item: Record | Rejection) -> Record | Rejection:
         """An embedding that is not used is dropped, so that it is never stored."""
-        if isinstance(item, Rejection):
+        if isinstance(item, Rejection) or item.encoded:
             return item
         if not self.size:
             item.embedding = None

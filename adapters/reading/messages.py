@@ -7,7 +7,7 @@ from adapters.reading.line_formats import JsonLines, PlainLines
 from adapters.reading.lines import Ending
 from adapters.reading.options import ReadOptions
 from adapters.reading.rejections import MAX_RECORD_BYTES, Refusal, Rejection, too_large, undecodable
-from monitor.records import Record
+from monitor.records import LATEST_TIME, Record
 
 _CLOSED = Ending.CLOSED
 
@@ -18,8 +18,8 @@ class MessageParser:
         syntax = JsonLines(RecordBuilder(options)) if format == "json" else PlainLines(options.encoding)
         self._parse = syntax.parse
 
-    def parse(self, value: bytes | None, position: str) -> Record | Rejection:
-        """Never raises for a bad message. None is a tombstone."""
+    def parse(self, value: bytes | None, position: str, timestamp: int | None = None) -> Record | Rejection:
+        """Never raises for a bad message. None is a tombstone, and the timestamp is in milliseconds."""
         if value is None:
             return Refusal("tombstone", "the message has no value").at(position, b"")
         try:
@@ -34,6 +34,8 @@ class MessageParser:
             if refusal.reason == "wrong_format":  # the advice for files does not apply
                 return Refusal("bad_json", "the message is not one JSON object").at(position, value)
             return refusal.at(position, value)
+        if record.time is None and timestamp is not None and 0 <= timestamp < LATEST_TIME * 1000:
+            record.time = timestamp / 1000
         return record
 
     def _recoded(self, value: bytes) -> bytes:

@@ -57,7 +57,10 @@ def from_state(config: Config, days: float = DAYS, problem: str | None = None) -
         status, models = status_of(reader, config), kept_models(reader, config.bundle_dir)
         windows, happenings = _events(reader, days)
         first = windows[0]["seq"] if windows else 0
-        reviews = [each for each in reader.reviews(status.windows, MOST_REVIEWS) if each.seq >= first]
+        labelled = reader.scalar("SELECT 1 FROM sqlite_master WHERE name = 'reviews'")  # not before format 3
+        reviews = (
+            [r for r in reader.reviews(status.windows, MOST_REVIEWS) if r.seq >= first] if labelled else []
+        )
     changes = [event["seq"] for event in model_changes(happenings)]
     return replace(
         history,

@@ -12,6 +12,7 @@ from monitor.replay.comparison import OURS
 Tone = Literal["good", "warning", "bad", "neutral"]
 
 NOTABLE_GAIN, NOTABLE_LOSS = 2, 5  # points
+LEAST_GAIN = 0.005
 
 
 class Headline(NamedTuple):
@@ -73,7 +74,10 @@ def _text(history: History, now: datetime) -> str:
     if window.get("stuck"):
         return "the input is stuck on a few texts"
     if history.incident_open:
-        return f"the text has drifted since {_moment(history, history.incidents[-1][0], now)}"
+        opened = history.incidents[-1][0]
+        flagged = takewhile(lambda w: w["drift"], (w for w in reversed(history.windows) if w["seq"] < opened))
+        began = min((each["seq"] for each in flagged), default=opened)
+        return f"the text has drifted since {_moment(history, began, now)}"
     if not window["drift"]:
         return "the text shows no drift"
     return "the latest window is unusual" if history.status else "the text has drifted"
@@ -126,13 +130,16 @@ def _remedy(history: History) -> str | None:
         return "labels are needed to repair it"
     if status.decision["action"] == "retrain":
         return "retraining would pay, but no job is running"
-    return "retraining does not pay yet" if has_fallen(history.windows[-1]["accuracy"]) else None
+    if not has_fallen(history.windows[-1]["accuracy"]):
+        return None
+    futile = status.decision.get("gain", 1) < LEAST_GAIN
+    return "a retrain would need new labels" if futile else "retraining does not pay yet"
 
 
 def _replayed(replay: Replay) -> str:
     ours, never = (replay.shown.courses[policy] for policy in (OURS, "never"))
     with_ours, without = (f"{1 - course.errors.mean() / replay.size:.1%}" for course in (ours, never))
-    opening = f"At a cost of {replay.shown.costs.retrain_cost:,g} a retrain, driftwarden would"
+    opening = f"At a cost of {replay.shown.costs.retrain_cost:,.12g} a retrain, driftwarden would"
     if not (count := len(ours.retrains)):
         return f"{opening} have kept the model, for an accuracy of {without}."
     often = {1: "once", 2: "twice"}.get(count, f"{count} times")

@@ -1,5 +1,6 @@
 """What the daemon asks of a source."""
 
+from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any, Protocol
@@ -7,6 +8,7 @@ from typing import Any, Protocol
 from adapters.reading.embeddings import Embeddings
 from adapters.reading.rejections import Rejection
 from monitor.records import Record
+from monitor.slices import Slice
 
 # A resume point for each file or partition, as JSON values. The daemon stores them without looking inside.
 Positions = dict[str, Any]
@@ -21,6 +23,19 @@ class Batch:
     positions: Positions = field(default_factory=dict)  # only those that moved; None forgets one
     lost: int = 0  # records known to have vanished before they could be read
     trailing_empty: int = 0  # records with no text since the last accepted one
+    more_rejected: dict[str, int] = field(default_factory=dict)  # by reason, those that a worker only counted
+    slice: Slice | None = None  # from workers, in place of records
+
+    def absorb(self, later: "Batch") -> None:
+        if later.records:
+            later.records[0].after_empty += self.trailing_empty
+            self.trailing_empty = 0
+        self.records += later.records
+        self.rejected += later.rejected
+        self.positions |= later.positions
+        self.lost += later.lost
+        self.trailing_empty += later.trailing_empty
+        self.more_rejected = dict(Counter(self.more_rejected) + Counter(later.more_rejected))
 
     def extend(self, items: Iterable[Record | Rejection]) -> None:
         for item in items:

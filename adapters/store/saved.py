@@ -103,5 +103,5 @@ class Tally:
             increment(self.jobs, event["state"])
 
 
-def increment(counts: dict[str, int], key: str) -> None:
-    counts[key] = counts.get(key, 0) + 1
+def increment(counts: dict[str, int], key: str, by: int = 1) -> None:
+    counts[key] = counts.get(key, 0) + by

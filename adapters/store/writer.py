@@ -4,7 +4,6 @@ import secrets
 import sqlite3
 import time
 import uuid
-import zlib
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -24,7 +23,7 @@ from monitor.classifier import Predictions
 from monitor.drift.pool import Entry
 from monitor.events import Event, iso_time, quotes_documents, without_words
 from monitor.memory import Memory
-from monitor.records import Record
+from monitor.records import Record, lot
 from monitor.window import OpenWindow
 
 _KEPT_FIELDS = ("id", "time", "label", "model", "score", "segment", "text", "embedding", "after_empty")
@@ -96,17 +95,23 @@ class Store(Reader):
 
     def accept(self, source: str, batch: Batch, now: float) -> None:
         """Count a batch, keep its rejections, and move the source's positions past it."""
-        self.tally.documents += len(batch.records)
+        self.count(len(batch.records), sum(record.label is not None for record in batch.records), now)
         self.tally.lost += batch.lost
-        self.tally.count_labels({"on_record": sum(record.label is not None for record in batch.records)})
         if batch.records:
-            self.tally.last_record_at = now
             batch.records[0].after_empty += self.tally.trailing_empty
             self.tally.trailing_empty = 0
         self.tally.trailing_empty += batch.trailing_empty
         for bad in batch.rejected:
             increment(self.tally.rejected, bad.reason)
+        for reason, count in batch.more_rejected.items():
+            increment(self.tally.rejected, reason, count)
         self.advance(source, batch, now)
+
+    def count(self, documents: int, labelled: int, now: float) -> None:
+        self.tally.documents += documents
+        self.tally.count_labels({"on_record": labelled})
+        if documents:
+            self.tally.last_record_at = now
 
     def advance(self, source: str, batch: Batch, now: float) -> None:
         for bad in batch.rejected:
@@ -168,7 +173,8 @@ class Store(Reader):
         probability: float,
     ) -> list[bool]:
         """Keep the open window's documents, or a sample of them chosen by id. Says which are kept."""
-        count = len(records)
+        if not (count := len(records)):
+            return []
         columns: dict[str, list[Any]] = {
             "window": [self.memory.seq + 1] * count,
             "kept_at": [time.time()] * count,
@@ -178,9 +184,11 @@ class Store(Reader):
             "confidence": predictions.confidence.tolist(),  # SQLite stores NaN as null
             **{name: list(map(attrgetter(name), records)) for name in _KEPT_FIELDS},
         }
+        if any(record.encoded for record in records):  # a job runs the transformer itself
+            del columns["embedding"]
         # sqlite3 is slow to bind None, so leave out the columns that hold nothing else.
         columns = {name: values for name, values in columns.items() if values.count(None) < count}
-        kept = [probability == 1 or zlib.crc32(str(r.id).encode()) < probability * 2**32 for r in records]
+        kept = [probability == 1 or lot(record) < probability for record in records]
         statement = f"INSERT INTO documents ({', '.join(columns)}) VALUES ({', '.join('?' * len(columns))})"
         self._changes.append((statement, list(compress(zip(*columns.values(), strict=True), kept))))
         return kept

@@ -15,12 +15,15 @@ groups:
           description: The daemon's report shows what changed, and whether a retrain is under way.
           runbook_url: docs/runbook.md#driftwardenaccuracylost
 
+      # One that keeps crashing answers between its crashes.
       - alert: DriftwardenDown
-        expr: up{job=~".*driftwarden.*"} == 0 or absent(up{job=~".*driftwarden.*"})
+        expr: >-
+          up{job=~".*driftwarden.*"} == 0 or absent(up{job=~".*driftwarden.*"})
+          or changes(driftwarden_process_start_time_seconds[15m]) > 3
         for: 5m
         labels: {severity: critical}
         annotations:
-          summary: The drift monitor cannot be scraped.
+          summary: The drift monitor cannot be scraped, or keeps restarting.
           description: The last line of its log says why it stopped.
           runbook_url: docs/runbook.md#driftwardendown
 

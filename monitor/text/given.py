@@ -50,7 +50,9 @@ class Projection:
 def encoded(records: Sequence[Record], encoder: Encoder) -> list[Record]:
     vectors = encoder([record.text for record in records]).astype(np.float32)
     pairs = zip(records, vectors, strict=True)
-    return [msgspec.structs.replace(record, embedding=vector.tobytes()) for record, vector in pairs]
+    return [
+        msgspec.structs.replace(record, embedding=vector.tobytes(), encoded=True) for record, vector in pairs
+    ]
 
 
 def dimensions(record: Record) -> int:

@@ -61,7 +61,7 @@ def test_commands_that_only_read_say_the_same_before_and_after_the_migration(old
 
     def answers():
         commands = ("status --json", "status", "events", "reference list", "reference show", "topics")
-        commands += ("archive list", "labels list")
+        commands += ("archive list", "labels list", "report")
         results = {name: CliRunner().invoke(app, [*name.split(), "-c", config]) for name in commands}
         assert [result.exception for result in results.values()] == [None] * len(commands)
         return {name: result.stdout for name, result in results.items()}

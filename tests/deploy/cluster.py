@@ -16,7 +16,7 @@ from tests.workspace import COMMAND, wait_until
 
 CHART = ROOT / "deploy/kubernetes/driftwarden"
 NAME = "driftwarden"
-CONTROLLERS = "job,statefulset,serviceaccount,garbagecollector,ttl-after-finished"
+CONTROLLERS = "job,statefulset,deployment,replicaset,serviceaccount,garbagecollector,ttl-after-finished"
 
 
 class Cluster:

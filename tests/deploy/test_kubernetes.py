@@ -84,6 +84,8 @@ def test_the_chart_installs_with_no_warning_and_few_rights(release):
         ("config.reference=x", "needs both reference and source"),
         ("storage.state.existingClaim=x,storage.bundles.existingClaim=x", "a claim each"),
         ("jobs.gpu=1", "gpu"),
+        ("image.tag=20270101", "string"),
+        ("workers.enabled=true", "workers need config.source.kafka"),
     ],
 )
 def test_wrong_values_are_refused(setting, message):
@@ -94,8 +96,8 @@ def test_wrong_values_are_refused(setting, message):
 
 def test_a_releases_rules_watch_only_its_own_daemon(tmp_path):
     values = "serviceMonitor.enabled=true,prometheusRule.enabled=true,prometheusRule.runbookUrl=https://wiki.example/r"
-    rendered = run("helm", "template", "spam", CHART, "--namespace=ml", "--set", values).stdout
-    found = {each["kind"]: each for each in yaml.safe_load_all(rendered) if each}
+    text = run("helm", "template", "spam", CHART, "--namespace=ml", "--set", values).stdout
+    found = {each["kind"]: each for each in yaml.safe_load_all(text) if each}
     assert (
         found["ServiceMonitor"]["spec"]["selector"]["matchLabels"] == found["Service"]["metadata"]["labels"]
     )
@@ -105,6 +107,49 @@ def test_a_releases_rules_watch_only_its_own_daemon(tmp_path):
     for rule, source in zip(found["PrometheusRule"]["spec"]["groups"][0]["rules"], rules(), strict=True):
         assert rule["expr"].count(selector) == source["expr"].count("driftwarden")
         assert rule["annotations"]["runbook_url"] == f"https://wiki.example/r#{rule['alert'].lower()}"
+
+
+def test_workers_are_admitted_beside_their_coordinator_and_can_scale_on_lag(release):
+    kafka = {"bootstrap_servers": ["a:9092", "b:9092"], "topics": "x, y"}
+    values = {"config": {"reference": "/data/r", "source": {"kafka": kafka}}, "secret": "login"}
+    taint = {"key": "ml", "operator": "Exists"}
+    assert (
+        release.install(
+            **values, workers={"enabled": True, "replicas": 1}, daemon={"tolerations": [taint]}
+        ).stderr
+        == ""
+    )
+    worker, daemon = (release.await_pod(kind)["spec"] for kind in ("worker", "daemon"))
+    assert "--role coordinator" in " ".join(daemon["containers"][0]["args"])
+    assert "--role worker" in " ".join(worker["containers"][0]["args"])
+    assert [volume["name"] for volume in worker["volumes"]] == ["config", "bundles", "tmp", "secret"]
+    assert taint in worker["tolerations"]
+    assert worker["affinity"]["podAffinity"]
+
+    values["workers"] = {"enabled": True, "scaling": {"enabled": True, "lagPerWorker": 2_000_000}}
+    found = rendered(values)
+    assert "replicas" not in found["Deployment"]["spec"]
+    triggers = [trigger["metadata"] for trigger in found["ScaledObject"]["spec"]["triggers"]]
+    assert [(each["topic"], each["bootstrapServers"], each["lagThreshold"]) for each in triggers] == [
+        (topic, "a:9092,b:9092", "2000000") for topic in "xy"
+    ]
+
+
+def rendered(values):
+    text = run("helm", "template", CHART, "--values=-", input=yaml.safe_dump(values)).stdout
+    return {each["kind"]: each for each in yaml.safe_load_all(text) if each}
+
+
+@pytest.mark.parametrize(("encoder", "mounted"), [("fast", False), ("bilstm", True)])
+def test_a_job_gets_the_data_only_if_its_encoder_starts_from_there(encoder, mounted):
+    config = {"embedding": "/data/minilm", "retrain": {"encoder": encoder}}
+    values = {
+        "config": config,
+        "data": {"nfs": {"server": "a", "path": "/"}},
+        "jobs": {"env": None, "resources": None},
+    }
+    job = yaml.safe_load(rendered(values)["ConfigMap"]["data"]["job.yaml"])
+    assert ("data" in [volume["name"] for volume in job["spec"]["template"]["spec"]["volumes"]]) == mounted
 
 
 def test_a_job_outlives_two_restarts_and_its_result_is_promoted(fitted, release, deploy):

@@ -127,13 +127,16 @@ def test_a_harmful_shift_pages_until_a_promotion_and_so_does_a_dead_daemon(works
     assert alert["receiver"] == "page"
     assert re.search(r"accuracy is \d+(\.\d+)?% below", alert["annotations"]["summary"])
 
+    assert not [alert for alert in monitoring.notifications if alert["status"] == "resolved"]
     workspace.configure(retrain={"launcher": "local"})
     daemon.reload()
     send(map(unlabelled, full("cameras", 100, 8)))
     workspace.wait_for(model_version=2)
-    assert not [alert for alert in monitoring.notifications if alert["status"] == "resolved"]
+    assert "accuracy_estimate_ratio" not in daemon.metrics()  # the last window's is the old model's
     send(map(unlabelled, full("cameras", 100, 9)))
     monitoring.await_alert("DriftwardenAccuracyLost", "resolved")
+    wait_until(lambda: monitoring.query("driftwarden_accuracy_estimate_ratio > 0.8"))
+    assert monitoring.query('ALERTS{alertname="DriftwardenAccuracyLost"}') == []
     assert monitoring.await_alert("DriftwardenDrift", "firing")["receiver"] == "notify"
 
     daemon.stop()

@@ -14,8 +14,7 @@ from adapters.kafka.connection import check_topics
 from adapters.kafka.settings import KafkaConnection
 from adapters.kafka.sink import KafkaSink
 from adapters.sources.base import Batch
-from adapters.sources.kafka import intake
-from adapters.sources.kafka import source as source_module
+from adapters.sources.kafka import fetcher, intake
 from monitor.errors import InputError
 from tests.kafka.reading import Reading, documents, texts
 from tests.services import free_ports
@@ -104,7 +103,7 @@ def test_a_truncated_partition_is_reread_from_where_it_diverged(broker, open_sou
 
 def test_an_outage_is_reported_and_each_record_is_read_once(broker, open_source, monkeypatch, caplog):
     monkeypatch.setattr(intake, "MAX_SHARE_BYTES", 2000)  # so that the outage falls mid-backlog
-    monkeypatch.setattr(source_module, "ONCE_OUTAGE_SECONDS", 0)
+    monkeypatch.setattr(fetcher, "ONCE_OUTAGE_SECONDS", 0)
     topic, output = broker.create_topic(partitions=3), broker.create_topic()
     config = broker.source_config(topic)
     broker.produce(topic, documents(3000, "before"), batch_size=1000)

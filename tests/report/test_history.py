@@ -61,6 +61,11 @@ def test_a_loss_is_told_with_its_start_and_its_remedy(action, status, ending):
     assert told == (f"Accuracy is about 71%, down 11 points since Tuesday; {ending}.", "bad")
 
 
+def test_a_loss_that_the_archive_cannot_repair_points_to_labels():
+    status = Status(model_version=1, decision={"action": "keep", "gain": 0.0})
+    assert headline(History("", daily(0.7), status=status), NOW).text.endswith("would need new labels.")
+
+
 def test_a_loss_whose_start_is_not_in_sight_gets_no_date():
     assert "11 points below its baseline" in lead(daily(0.7, 0.72, 0.71)).text
 

@@ -72,6 +72,11 @@ class Lane:
         self._clock, self._turn, self._stride = clock, turn, stride
         self.fetched, self._mean_bytes = messages[-1].offset + 1, size // len(messages) + ENTRY_BYTES
 
+    def pop(self) -> Entry:
+        entry = self.entries.popleft()
+        self.epoch = entry[4]
+        return entry
+
     def clear(self) -> None:
         self.fetched = self.position.offset
         self.entries.clear()
@@ -87,8 +92,7 @@ def take(lanes: Collection[Lane], limit: int) -> list[Entry]:
     while heads and len(taken) < limit:
         lane = ready[heads[0][2]]
         entries = lane.entries
-        taken.append(entry := entries.popleft())
-        lane.epoch = entry[4]
+        taken.append(lane.pop())
         if entries and entries[0][3] < lane.end:
             heapq.heapreplace(heads, entries[0])
         elif lane.starved:

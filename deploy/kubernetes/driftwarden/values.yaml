@@ -2,6 +2,7 @@
 image:
   repository: driftwarden
   tag: "" # by default, the chart's appVersion
+  digest: "" # in place of the tag
   pullPolicy: IfNotPresent
 imagePullSecrets: []
 
@@ -12,7 +13,7 @@ config: {}
 #  source:
 #    kafka: {bootstrap_servers: ["kafka:9092"], topics: [reviews], group_id: driftwarden}
 
-# Any volume with the reference and the archive. It is mounted read-only at /data.
+# Any volume with the reference and the archive. It is mounted read-only at /data, in a Job too if its encoder starts from there.
 data: {}
 #  persistentVolumeClaim: {claimName: training-data}
 
@@ -35,7 +36,7 @@ storage:
     existingClaim: ""
     storageClassName: ""
     size: 10Gi
-    accessMode: ReadWriteOnce # Jobs then run on the daemon's node. With ReadWriteMany they run anywhere
+    accessMode: ReadWriteOnce # Jobs and workers then run on the daemon's node. With ReadWriteMany they run anywhere
 
 daemon:
   resources: # fitting and calibrating run here too
@@ -48,6 +49,7 @@ daemon:
   podAnnotations: {}
   nodeSelector: {}
   tolerations: []
+  affinity: {}
 
 jobs:
   resources:
@@ -62,6 +64,27 @@ jobs:
   podAnnotations: {}
   nodeSelector: {}
   tolerations: []
+  affinity: {}
+
+# For a topic that one process cannot keep up with: see docs/scaling.md. The daemon becomes their coordinator.
+workers:
+  enabled: false
+  replicas: 2 # with scaling, the fewest
+  resources:
+    requests: {cpu: "1", memory: 512Mi}
+    limits: {memory: 2Gi}
+  scaling: # on the consumer group's lag. It needs KEDA
+    enabled: false
+    maxReplicas: 8
+    lagPerWorker: 200000 # about ten seconds of one worker's rate, since it commits once a slice
+    authentication: "" # the name of a TriggerAuthentication, if the brokers ask for a login
+  env: []
+  volumes: []
+  volumeMounts: []
+  podAnnotations: {}
+  nodeSelector: {}
+  tolerations: []
+  affinity: {}
 
 # OpenShift assigns its own ids: set those three to null there.
 podSecurityContext:

@@ -29,7 +29,7 @@ groups:
     - refId: A
       datasourceUid: driftwarden-prometheus
       relativeTimeRange: {from: 600, to: 0}
-      model: {expr: 'up{job=~".*driftwarden.*"} == 0 or absent(up{job=~".*driftwarden.*"})', instant: true, range: false, refId: A}
+      model: {expr: 'up{job=~".*driftwarden.*"} == 0 or absent(up{job=~".*driftwarden.*"}) or changes(driftwarden_process_start_time_seconds[15m]) > 3', instant: true, range: false, refId: A}
     - refId: B
       datasourceUid: __expr__
       relativeTimeRange: {from: 0, to: 0}
@@ -38,7 +38,7 @@ groups:
     noDataState: OK
     execErrState: Alerting
     labels: {severity: critical}
-    annotations: {summary: The drift monitor cannot be scraped., description: The last line of its log says why it stopped., runbook_url: '{{ externalURL }}d/driftwarden-runbook?viewPanel=2'}
+    annotations: {summary: 'The drift monitor cannot be scraped, or keeps restarting.', description: The last line of its log says why it stopped., runbook_url: '{{ externalURL }}d/driftwarden-runbook?viewPanel=2'}
   - uid: DriftwardenNotWatching
     title: DriftwardenNotWatching
     condition: B

@@ -5,10 +5,10 @@
   labels: {severity: critical}
   annotations: {summary: 'The classifier''s estimated accuracy is {{ $value | humanizePercentage }} below its baseline.', description: 'The daemon''s report shows what changed, and whether a retrain is under way.', runbook_url: docs/runbook.md#driftwardenaccuracylost}
 - alert: DriftwardenDown
-  expr: up{SELECTOR} == 0 or absent(up{SELECTOR})
+  expr: up{SELECTOR} == 0 or absent(up{SELECTOR}) or changes(driftwarden_process_start_time_seconds{SELECTOR}[15m]) > 3
   for: 5m
   labels: {severity: critical}
-  annotations: {summary: The drift monitor cannot be scraped., description: The last line of its log says why it stopped., runbook_url: docs/runbook.md#driftwardendown}
+  annotations: {summary: 'The drift monitor cannot be scraped, or keeps restarting.', description: The last line of its log says why it stopped., runbook_url: docs/runbook.md#driftwardendown}
 - alert: DriftwardenNotWatching
   expr: driftwarden_watching{SELECTOR} == 0
   for: 10m

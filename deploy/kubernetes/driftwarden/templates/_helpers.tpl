@@ -14,7 +14,7 @@ app.kubernetes.io/component: daemon
 {{- end }}
 
 {{- define "driftwarden.image" -}}
-{{ .Values.image.repository }}:{{ .Values.image.tag | default .Chart.AppVersion }}
+{{ .Values.image.repository }}{{ with .Values.image.digest }}@{{ . }}{{ else }}:{{ .Values.image.tag | default .Chart.AppVersion }}{{ end }}
 {{- end }}
 
 {{- define "driftwarden.tokenSecret" -}}
@@ -33,7 +33,20 @@ securityContext:
   capabilities: {drop: [ALL]}
 {{- end }}
 
-{{/* What the daemon's Pod and a Job's have in common. It takes the root and that Pod's values. */}}
+{{- define "driftwarden.probes" -}}
+ports:
+  - {name: http, containerPort: 9464}
+# /healthz answers during a fit, however long it takes.
+startupProbe: {httpGet: {path: /healthz, port: http}, periodSeconds: 5, timeoutSeconds: 5, failureThreshold: 120}
+livenessProbe: {httpGet: {path: /healthz, port: http}, periodSeconds: 30, timeoutSeconds: 10}
+readinessProbe: {httpGet: {path: /readyz, port: http}, periodSeconds: 10, timeoutSeconds: 5}
+{{- end }}
+
+{{/* These three take the root and one kind of Pod's values. */}}
+{{- define "driftwarden.annotations" -}}
+{{ merge (dict "checksum/config" (include "driftwarden.config" (first .) | sha256sum)) ((last .).podAnnotations | default dict) | toJson }}
+{{- end }}
+
 {{- define "driftwarden.pod" -}}
 {{- $root := first . }}{{- $own := last . -}}
 enableServiceLinks: false
@@ -41,6 +54,23 @@ securityContext: {{ toJson $root.Values.podSecurityContext }}
 imagePullSecrets: {{ toJson $root.Values.imagePullSecrets }}
 nodeSelector: {{ toJson $own.nodeSelector }}
 tolerations: {{ toJson $own.tolerations }}
+affinity: {{ toJson $own.affinity }}
+{{- end }}
+
+{{/* A claim that only one node can mount ties a Pod to the daemon's node, with that node's taints. */}}
+{{- define "driftwarden.besideBundles" -}}
+{{- $root := first . }}{{- $own := deepCopy (last .) }}
+{{- if ne $root.Values.storage.bundles.accessMode "ReadWriteMany" }}
+  {{- $term := dict "topologyKey" "kubernetes.io/hostname" "labelSelector" (dict "matchLabels" (include "driftwarden.daemonLabels" $root | fromYaml)) }}
+  {{- $_ := set $own "affinity" (merge (dict "podAffinity" (dict "requiredDuringSchedulingIgnoredDuringExecution" (list $term))) ($own.affinity | default dict)) }}
+  {{- $_ := set $own "tolerations" (concat ($own.tolerations | default list) ($root.Values.daemon.tolerations | default list)) }}
+{{- end }}
+{{- include "driftwarden.pod" (list $root $own) }}
+{{- end }}
+
+{{/* The config spells such a list either way. */}}
+{{- define "driftwarden.commas" -}}
+{{ ternary (toString .) (join "," .) (kindIs "string" .) | nospace }}
 {{- end }}
 
 {{- define "driftwarden.launchesJobs" -}}

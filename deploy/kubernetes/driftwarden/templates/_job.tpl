@@ -1,6 +1,8 @@
 {{/* The launcher adds the name, the arguments and the deadline. */}}
 {{- define "driftwarden.job" -}}
-{{- $resources := deepCopy .Values.jobs.resources }}
+{{- $resources := deepCopy (.Values.jobs.resources | default dict) }}
+{{- /* Only a heavy encoder reads anything there, and the volume may not suit a second Pod. */}}
+{{- $data := and .Values.data (ne (dig "retrain" "encoder" "fast" .Values.config) "fast") (hasPrefix "/data/" (dig "retrain" "pretrained" (.Values.config.embedding | default "") .Values.config)) }}
 {{- if .Values.jobs.gpus }}
   {{- $resources = merge $resources (dict "limits" (dict .Values.jobs.gpuResource .Values.jobs.gpus)) }}
 {{- end -}}
@@ -20,31 +22,29 @@ spec:
       annotations: {{ toJson .Values.jobs.podAnnotations }}
     spec:
       automountServiceAccountToken: false
-      {{- include "driftwarden.pod" (list . .Values.jobs) | nindent 6 }}
-      {{- if ne .Values.storage.bundles.accessMode "ReadWriteMany" }}
-      affinity:
-        podAffinity:
-          requiredDuringSchedulingIgnoredDuringExecution:
-            - topologyKey: kubernetes.io/hostname
-              labelSelector:
-                matchLabels: {{- include "driftwarden.daemonLabels" . | nindent 18 }}
-      {{- end }}
+      {{- include "driftwarden.besideBundles" (list . .Values.jobs) | nindent 6 }}
       containers:
         - name: retrain
           image: {{ .Values.jobs.image | default (include "driftwarden.image" .) | quote }}
           imagePullPolicy: {{ .Values.image.pullPolicy }}
-          env: {{ concat (list (dict "name" "HOME" "value" "/tmp")) .Values.jobs.env | toJson }}
+          env: {{ concat (list (dict "name" "HOME" "value" "/tmp")) (.Values.jobs.env | default list) | toJson }}
           resources: {{ toJson $resources }}
           {{- include "driftwarden.containerSecurity" . | nindent 10 }}
           volumeMounts:
             - {name: bundles, mountPath: /bundles}
             - {name: tmp, mountPath: /tmp}
+            {{- if $data }}
+            - {name: data, mountPath: /data, readOnly: true}
+            {{- end }}
             {{- range .Values.jobs.volumeMounts }}
             - {{ toJson . }}
             {{- end }}
       volumes:
         - {name: bundles, persistentVolumeClaim: {claimName: {{ include "driftwarden.claim" (list . "bundles") | quote }}}}
         - {name: tmp, emptyDir: {}}
+        {{- if $data }}
+        - {{ merge (dict "name" "data") .Values.data | toJson }}
+        {{- end }}
         {{- range .Values.jobs.volumes }}
         - {{ toJson . }}
         {{- end }}

@@ -13,7 +13,7 @@ spec:
   template:
     metadata:
       labels: {{- include "driftwarden.daemonLabels" . | nindent 8 }}
-      annotations: {{ merge (dict "checksum/config" (include "driftwarden.config" . | sha256sum)) .Values.daemon.podAnnotations | toJson }}
+      annotations: {{ include "driftwarden.annotations" (list . .Values.daemon) }}
     spec:
       serviceAccountName: {{ $name }}
       terminationGracePeriodSeconds: 60
@@ -24,7 +24,7 @@ spec:
           image: {{ include "driftwarden.image" . | quote }}
           imagePullPolicy: {{ .Values.image.pullPolicy }}
           workingDir: /etc/driftwarden # so that `kubectl exec` needs no --config
-          args: [run, --config, /etc/driftwarden/config.yaml, --log-format, {{ .Values.logFormat }}]
+          args: [run, --config, /etc/driftwarden/config.yaml, --log-format, {{ .Values.logFormat }}{{ if .Values.workers.enabled }}, --role, coordinator{{ end }}]
           env:
             - {name: HOME, value: /var/lib/driftwarden}
             - name: DRIFTWARDEN_TOKEN
@@ -33,12 +33,7 @@ spec:
             {{- range .Values.daemon.env }}
             - {{ toJson . }}
             {{- end }}
-          ports:
-            - {name: http, containerPort: 9464}
-          # /healthz answers during a fit, however long it takes.
-          startupProbe: {httpGet: {path: /healthz, port: http}, periodSeconds: 5, timeoutSeconds: 5, failureThreshold: 120}
-          livenessProbe: {httpGet: {path: /healthz, port: http}, periodSeconds: 30, timeoutSeconds: 10}
-          readinessProbe: {httpGet: {path: /readyz, port: http}, periodSeconds: 10, timeoutSeconds: 5}
+          {{- include "driftwarden.probes" . | nindent 10 }}
           resources: {{ toJson .Values.daemon.resources }}
           {{- include "driftwarden.containerSecurity" . | nindent 10 }}
           volumeMounts:

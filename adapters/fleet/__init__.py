@@ -1,0 +1,1 @@
+"""Many workers and one coordinator, which Kafka holds together."""

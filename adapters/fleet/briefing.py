@@ -1,0 +1,50 @@
+"""What the coordinator tells its workers, as one file in `bundle_dir`."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import msgspec
+
+from adapters.store.saved import Lineup
+from monitor.errors import InputError
+
+FILE = "workers.json"
+PROTOCOL = 1  # of this file and the parcels together; raise it when either, or a summary, changes
+
+
+@dataclass(frozen=True)
+class Briefing:
+    """In a new `term`, workers go back to `offsets`, and all that they sent in earlier ones is void.
+
+    That is how a promotion reaches them without mixing versions, and how any gap or overlap is mended.
+    """
+
+    protocol: int
+    term: str
+    group_id: str
+    lineup: Lineup
+    slice_ms: int
+    embedding_size: int
+    partitions: int
+    offsets: dict[str, int]  # by partition, how far the coordinator has counted
+
+
+def write_briefing(bundle_dir: Path, briefing: Briefing) -> None:
+    aside = bundle_dir / f".{FILE}.partial"
+    aside.write_bytes(msgspec.json.encode(briefing))
+    aside.replace(bundle_dir / FILE)
+
+
+def read_briefing(bundle_dir: Path) -> Briefing:
+    path = bundle_dir / FILE
+    try:
+        content = msgspec.json.decode(path.read_bytes())
+        if content["protocol"] != PROTOCOL:
+            raise InputError("the coordinator is of another release; run the same one everywhere")
+        return msgspec.convert(content, Briefing)
+    except FileNotFoundError:
+        raise InputError(f"there is no {path} yet; the coordinator writes it once it has fitted") from None
+    except OSError as error:
+        raise InputError(f"{path} cannot be read: {error.strerror}") from None
+    except (msgspec.MsgspecError, LookupError, TypeError) as error:
+        raise InputError(f"{path} is damaged ({error}); restarting the coordinator writes it again") from None

@@ -1,0 +1,209 @@
+"""A worker's place in the consumer group, and its transactions."""
+
+import threading
+import time
+import uuid
+from collections.abc import Callable, Collection, Mapping, Sequence
+from concurrent.futures import Future
+from typing import Any, NamedTuple
+
+from kafka import (
+    ConsumerRebalanceListener,
+    KafkaConsumer,
+    KafkaProducer,
+    OffsetAndMetadata,
+    OffsetSpec,
+    TopicPartition,
+    errors,
+)
+
+from adapters.fleet.briefing import Briefing
+from adapters.fleet.parcel import MOST_BYTES
+from adapters.fleet.reading import Start
+from adapters.kafka.clients import ANSWER_MS, Clients, Result
+from adapters.kafka.connection import describe, label, list_offsets
+from adapters.kafka.settings import KafkaSourceSettings
+
+POLL_MS = 200
+PROBE_SECONDS = 5.0  # to a consumer, a dead broker looks idle
+TRANSACTION_SECONDS = 15  # also how long one that a killed worker left open holds the coordinator up
+CONSUMER_OPTIONS = {
+    "isolation_level": "read_committed",
+    "auto_offset_reset": "none",
+    "enable_auto_commit": False,
+    "session_timeout_ms": 10_000,  # after which a killed worker's partitions move
+    "heartbeat_interval_ms": 1000,
+    "metadata_max_age_ms": 15_000,  # so that new partitions are found
+    "fetch_max_wait_ms": POLL_MS,
+    "metrics_enabled": False,
+}
+PRODUCER_OPTIONS = {
+    "transaction_timeout_ms": TRANSACTION_SECONDS * 1000,
+    "max_request_size": MOST_BYTES,
+    "batch_size": 256 << 10,
+    "linger_ms": 5,
+    "max_block_ms": ANSWER_MS,
+    "metrics_enabled": False,
+}
+
+
+class Message(NamedTuple):
+    topic: str
+    partition: int | None
+    value: bytes
+
+
+class Polled(NamedTuple):
+    starts: dict[TopicPartition, Start] | None = None  # if set, all that was read and not published is void
+    messages: Mapping[TopicPartition, list[Any]] = {}
+
+
+class _Listener(ConsumerRebalanceListener):  # type: ignore[misc]
+    """It runs on the client's own thread, where no request may be made."""
+
+    def __init__(self, consumer: Any) -> None:
+        self._consumer = consumer
+        self.moved = True
+
+    def on_partitions_revoked(self, revoked: Collection[TopicPartition]) -> None:
+        self.moved = True
+
+    def on_partitions_assigned(self, assigned: Collection[TopicPartition]) -> None:
+        self.moved = True
+        self._consumer.pause(*assigned)
+        for partition in assigned:  # a poll fails on one with no position, even paused
+            self._consumer.seek(partition, 0)
+
+
+class Member:
+    """After any failure it joins again with new clients, and goes on from what is committed."""
+
+    def __init__(self, settings: KafkaSourceSettings) -> None:
+        self._settings, self._clients = settings, Clients(settings)
+        self._consumer: Any = None
+        self._producer: Any = None
+        self._listener = _Listener(None)
+        self._membership: Any = None
+        self._term = ""
+        self._probe_at = 0.0
+
+    @property
+    def settled(self) -> bool:
+        return not self._listener.moved
+
+    def poll(self, briefing: Briefing, limit: int) -> Polled:
+        """Raises ConnectionError."""
+        return self._clients.patiently(lambda: self._guarded(lambda: self._poll(briefing, limit)))
+
+    def position(self, partition: TopicPartition) -> int | None:
+        try:
+            return self._consumer.position(partition, 0) if self.settled else None
+        except errors.KafkaError:  # the next poll meets it too
+            return None
+
+    def publish(self, messages: Sequence[Message], offsets: Mapping[TopicPartition, int]) -> bool:
+        """All or nothing. The broker refuses it if the group has given the partitions to another."""
+
+        def unless_moved() -> bool:
+            if self.settled:
+                _within(TRANSACTION_SECONDS, lambda: self._transact(messages, offsets))
+            return self.settled
+
+        return self._clients.patiently(lambda: self._guarded(unless_moved))
+
+    def close(self) -> None:
+        self._clients.close()
+
+    def _guarded(self, action: Callable[[], Result]) -> Result:
+        try:
+            return action()
+        except Exception:  # the clients are about to be closed
+            self._consumer, self._listener = None, _Listener(None)
+            raise
+
+    def _poll(self, briefing: Briefing, limit: int) -> Polled:
+        if time.monotonic() > self._probe_at or self._consumer is None:
+            describe(self._clients, self._settings.topics, all_led=False)
+            self._probe_at = time.monotonic() + PROBE_SECONDS
+        if self._consumer is None:
+            self._join()
+        if briefing.term != self._term:
+            self._term, self._listener.moved = briefing.term, True
+            self._consumer.pause(*self._consumer.assignment())
+        messages = self._consumer.poll(POLL_MS, max_records=limit)
+        if self.settled:
+            return Polled(None, messages)
+        self._membership = self._consumer.group_metadata()
+        if self._membership.state != "<stable>":
+            return Polled({})
+        self._listener.moved = False
+        return Polled(self._place(briefing))
+
+    def _join(self) -> None:
+        name = f"{self._settings.group_id}-{uuid.uuid4().hex}"
+        self._producer = self._clients.get(KafkaProducer, transactional_id=name, **PRODUCER_OPTIONS)
+        self._producer.init_transactions()
+        self._consumer = self._clients.get(
+            KafkaConsumer, group_id=self._settings.group_id, **CONSUMER_OPTIONS
+        )
+        self._listener = _Listener(self._consumer)
+        self._consumer.subscribe(self._settings.topics, listener=self._listener)
+
+    def _place(self, briefing: Briefing) -> dict[TopicPartition, Start]:
+        clients, group, starts = self._clients, self._settings.group_id, {}
+        if not (assigned := sorted(self._consumer.assignment())):
+            return {}
+        committed = clients.admin.list_group_offsets({group: assigned})[group]
+        firsts = list_offsets(clients, assigned, OffsetSpec.EARLIEST)
+        ends = list_offsets(clients, assigned, OffsetSpec.LATEST, committed=False)
+        for partition in assigned:
+            own, first, end = committed.get(partition), firsts[partition], ends[partition]
+            asked = (
+                own.offset
+                if own and own.metadata == briefing.term
+                else briefing.offsets.get(label(partition))
+            )
+            offset = first if asked is None else asked
+            # As in one process, `start` is for a topic that was never read, and not for its later partitions.
+            if asked is None and not any(name.startswith(f"{partition.topic}/") for name in briefing.offsets):
+                offset = {"earliest": first, "latest": end, "group": own.offset if own else first}[
+                    self._settings.start
+                ]
+            starts[partition] = Start(asked, offset if first <= offset <= end else first)
+            self._consumer.seek(partition, starts[partition].offset)
+        self._consumer.resume(*assigned)
+        return starts
+
+    def _transact(self, messages: Sequence[Message], offsets: Mapping[TopicPartition, int]) -> None:
+        producer, term = self._producer, self._term
+        producer.begin_transaction()
+        sent = [
+            (producer.send(each.topic, each.value, partition=each.partition), each.topic) for each in messages
+        ]
+        for future, topic in sent:
+            try:
+                future.get()
+            except (errors.MessageSizeTooLargeError, errors.TopicAuthorizationFailedError) as error:
+                raise ConnectionError(
+                    f"cannot write to Kafka topic {topic} ({type(error).__name__})"
+                ) from None
+        if offsets:
+            entries = {partition: OffsetAndMetadata(offset, term) for partition, offset in offsets.items()}
+            producer.send_offsets_to_transaction(entries, self._membership)
+        producer.commit_transaction()
+
+
+def _within(seconds: float, action: Callable[[], None]) -> None:
+    """kafka-python waits for a transaction's answers without end."""
+    done = Future[None]()
+
+    def attempt() -> None:
+        try:
+            action()
+        except Exception as error:
+            done.set_exception(error)
+        else:
+            done.set_result(None)
+
+    threading.Thread(target=attempt, name="kafka-transaction", daemon=True).start()
+    done.result(seconds)

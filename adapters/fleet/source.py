@@ -1,0 +1,207 @@
+"""The coordinator's source: the workers' parcels, put together into whole slices."""
+
+import logging
+import time
+import uuid
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
+
+from kafka import TopicPartition
+
+from adapters.config.schema import Config
+from adapters.fleet.briefing import PROTOCOL, Briefing, read_briefing, write_briefing
+from adapters.fleet.inbox import Inbox, Offsets, summaries_settings
+from adapters.fleet.parcel import Parcel, decode, summaries_of
+from adapters.kafka.connection import label
+from adapters.kafka.security import security_options
+from adapters.sources.base import Batch, Health, Positions
+from adapters.sources.kafka.fetcher import Fetcher
+from adapters.sources.kafka.positions import NO_EPOCH, Position, Progress, dump_positions, load_positions
+from adapters.sources.kafka.source import FAR_BEHIND_OFFSETS, POLL_SECONDS
+from adapters.store.saved import Lineup
+from monitor.errors import InputError
+from monitor.slices import Slice
+
+log = logging.getLogger(__name__)
+
+USUAL_DELAY, LONGEST_SILENCE = 15.0, 120.0  # seconds, beyond two slices
+SLICES_AT_ONCE = 1000
+
+
+class _Head(NamedTuple):
+    parcel: Parcel | None  # None for one of another term
+    position: Position  # past it, in the summaries topic
+
+
+@dataclass
+class _Held:
+    """The slice that is being put together. Nothing of it is stored until it is whole."""
+
+    began: int | None = None
+    slice: Slice = field(default_factory=Slice)
+    rest: Batch = field(default_factory=Batch)
+    positions: Progress = field(default_factory=dict)  # in the input and the summaries
+
+
+class SummarySource:
+    """A slice goes on once each partition has passed it or has nothing unread, so no lag skews the mix."""
+
+    def __init__(self, config: Config, positions: Positions) -> None:
+        assert config.source.kafka
+        self._config, self._kafka = config, config.source.kafka
+        security_options(self._kafka)
+        self._slack = 2 * config.workers.slice
+        # Under the keys that one process uses, so that either can take over from the other.
+        self._counted = {p: at.offset for p, at in load_positions(positions, self._kafka.topics).items()}
+        saved = load_positions(positions, summaries_settings(self._kafka).topics)
+        self._inbox = Inbox(self._kafka, saved, self._slack + USUAL_DELAY)
+        self._fetcher = Fetcher(self._inbox, once=False)
+        self._briefing: Briefing | None = None
+        self._written: Briefing | None = None
+        self._unwritable: str | None = None
+        self._losses = 0
+        self._awaited: list[TopicPartition] = []
+        self._moved_at = time.monotonic()
+        self._heads: dict[TopicPartition, _Head] = {}
+        self._held = _Held()
+        self._reached: Offsets = dict(self._counted)  # with the heads and what is held
+
+    def brief(self, lineup: Lineup, embedding_size: int) -> None:
+        """Call between transactions, with what is in service."""
+        if not (partitions := len(self._inbox.ends)):
+            return
+        known = self._briefing
+        if known and (known.lineup, known.partitions) == (lineup, partitions) and self._written == known:
+            return
+        slice_ms = round(1000 * self._config.workers.slice)
+        wanted = Briefing(
+            PROTOCOL, "", self._kafka.group_id, lineup, slice_ms, embedding_size, partitions, {}
+        )
+        if known is None:  # what the workers did while no coordinator ran may still hold
+            with suppress(InputError):
+                known = read_briefing(self._config.bundle_dir)
+        same = known and replace(known, term="", offsets={}) == wanted
+        self._announce(replace(wanted, term=known.term) if known and same else wanted)
+
+    def poll(self, limit: int, *, wait: bool = True) -> Batch:
+        batch, deadline = Batch(), time.monotonic() + wait * POLL_SECONDS
+        for count in range(SLICES_AT_ONCE):
+            if not self._gather(0 if count else deadline):
+                break
+            held = self._held
+            if held.slice.digest.summary and batch.records:  # those may fill windows of their own
+                break
+            self._held = _Held()
+            self._hand_over(held, batch)
+            if batch.slice or len(batch.records) >= limit:
+                break
+        return batch
+
+    def committed(self) -> None:
+        """The group's offsets are the workers' own."""
+
+    def exhausted(self) -> bool:
+        return False
+
+    def health(self) -> Health:
+        problem, due = self._fetcher.problem or self._unwritable, self._inbox.ends_due
+        if (
+            not problem
+            and self._awaited
+            and time.monotonic() > self._moved_at + self._slack + LONGEST_SILENCE
+        ):
+            problem = f"no worker reports on the unread messages of {label(self._awaited[0])}"
+        lag = sum(max(end - self._counted.get(partition, 0), 0) for partition, end in due.items())
+        return Health(problem, caught_up=bool(due) and lag <= FAR_BEHIND_OFFSETS, lag=lag if due else None)
+
+    def close(self) -> None:
+        self._fetcher.close()
+
+    def _gather(self, deadline: float) -> bool:
+        """Whether what is held is whole."""
+        patience = 0.0
+        while self._briefing:
+            self._fill(patience)
+            held, heads, patience = self._held, self._heads, 0.0
+            slices = {
+                partition: head.parcel.slice if head.parcel else None for partition, head in heads.items()
+            }
+            due = [
+                p
+                for p, began in slices.items()
+                if began is None or (held.began is not None and began <= held.began)
+            ]
+            for partition in due:
+                self._hold(partition, heads.pop(partition))
+            if due:
+                continue
+            self._awaited = [
+                p for p, end in self._inbox.ends.items() if p not in heads and self._reached.get(p, 0) < end
+            ]
+            if not self._awaited:
+                self._moved_at = time.monotonic()
+                if held.positions:
+                    return True
+                if heads:
+                    held.began = min(began for began in slices.values() if began is not None)
+                    continue
+            if (patience := deadline - time.monotonic()) <= 0:
+                return False
+        time.sleep(max(deadline - time.monotonic(), 0))
+        return False
+
+    def _fill(self, seconds: float) -> None:
+        assert self._briefing
+        wanted = [partition for partition in self._inbox.ends if partition not in self._heads]
+        taken, term = self._inbox.take_heads(wanted, seconds), self._briefing.term
+        broken, self._losses = self._inbox.losses != self._losses, self._inbox.losses
+        for partition, (value, position) in taken.items():
+            parcel = decode(value)
+            self._heads[partition] = _Head(parcel if parcel and parcel.term == term else None, position)
+            if parcel and parcel.term == term:
+                broken |= parcel.start != self._reached.get(partition)
+                self._reached[partition] = parcel.end
+        if broken:
+            log.info(
+                "the workers go back to what has been counted, since their summaries do not go on from it"
+            )
+            self._announce(replace(self._briefing, term=""))
+
+    def _hold(self, partition: TopicPartition, head: _Head) -> None:
+        held, parcel = self._held, head.parcel
+        held.positions[summaries_of(partition, self._kafka)] = head.position
+        if parcel:
+            held.positions[partition] = Position(parcel.end, NO_EPOCH, None)
+            held.slice.add(parcel.digest(), parcel.loose, parcel.times)
+            held.rest.absorb(
+                Batch([], parcel.rejected, {}, parcel.lost, parcel.trailing_empty, parcel.more_rejected)
+            )
+            if parcel.lost:
+                log.warning(
+                    "Kafka partition %s: %d offsets were deleted before they could be read",
+                    label(partition),
+                    parcel.lost,
+                )
+
+    def _hand_over(self, held: _Held, batch: Batch) -> None:
+        self._counted |= {p: at.offset for p, at in held.positions.items() if p.topic in self._kafka.topics}
+        held.rest.positions = dump_positions(held.positions)
+        if held.slice.digest.summary:
+            batch.slice = held.slice
+        else:
+            held.rest.records = held.slice.loose()
+        batch.absorb(held.rest)
+
+    def _announce(self, briefing: Briefing) -> None:
+        """One with no term begins a new one."""
+        if not briefing.term:
+            briefing = replace(briefing, term=uuid.uuid4().hex)
+            self._heads, self._held, self._reached = {}, _Held(), dict(self._counted)
+            self._losses = self._inbox.losses
+        self._briefing = replace(briefing, offsets={label(p): offset for p, offset in self._counted.items()})
+        try:
+            write_briefing(self._config.bundle_dir, self._briefing)
+            self._written, self._unwritable = self._briefing, None
+        except OSError as error:  # `brief` tries again
+            self._unwritable = f"{self._config.bundle_dir} cannot be written: {error.strerror}"

@@ -1,0 +1,58 @@
+"""The thread that keeps an intake going, through outages."""
+
+import logging
+import threading
+import time
+from contextlib import closing
+
+from adapters.sources.kafka.intake import Intake
+
+log = logging.getLogger(__name__)
+
+RECONNECT_SECONDS = 1.0
+SILENCE_SECONDS = 10.0  # a broker that hangs looks idle until a request times out
+ONCE_OUTAGE_SECONDS = 30.0
+
+
+class Fetcher:
+    def __init__(self, intake: Intake, *, once: bool) -> None:
+        self._intake, self._once = intake, once
+        self._problem: str | None = None if once else "not yet connected to Kafka"
+        self._answered_at = time.monotonic()
+        self._closing = threading.Event()
+        self._thread = threading.Thread(target=self._keep_fetching, name="kafka-intake", daemon=True)
+        self._thread.start()
+
+    @property
+    def running(self) -> bool:
+        return self._thread.is_alive()
+
+    @property
+    def problem(self) -> str | None:
+        if not self._problem and self.running and time.monotonic() > self._answered_at + SILENCE_SECONDS:
+            return f"Kafka has not answered for over {SILENCE_SECONDS:.0f} seconds"
+        return self._problem
+
+    def close(self) -> None:
+        self._closing.set()
+        self._thread.join(1)  # if it is waiting on a silent broker, it ends when that request does
+
+    def _keep_fetching(self) -> None:
+        logged = None
+        with closing(self._intake.clients) as clients:
+            while not self._closing.is_set() and not (self._once and self._intake.fetched_all()):
+                try:
+                    clients.patiently(self._intake.step)
+                except ConnectionError as error:
+                    self._problem = str(error)
+                    if self._problem != logged:
+                        log.warning("%s; trying again", error)
+                    logged = self._problem
+                    if self._once and time.monotonic() > self._answered_at + ONCE_OUTAGE_SECONDS:
+                        return
+                    self._closing.wait(RECONNECT_SECONDS)
+                else:
+                    if logged:
+                        log.info("reading from Kafka again")
+                    self._answered_at = time.monotonic()
+                    self._problem = logged = None

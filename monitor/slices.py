@@ -1,0 +1,128 @@
+"""Traffic cut into slices of time, so that partitions that are scored apart still add up to its true mix."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from itertools import accumulate
+
+import msgspec
+import numpy as np
+
+from monitor.classifier import Predictions
+from monitor.records import Record, lot
+from monitor.service import BLOCK_DOCUMENTS, Service, Summary
+from monitor.window import BLOCK_CHARACTERS
+
+MOST_LOOSE = 100  # documents of a piece: so few are smaller than their summary, and about as quick to merge
+KEPT_OF_PIECE, KEPT_OF_SLICE = 250, 1000
+MOST_BYTES = 4 << 20  # of a piece's documents
+
+
+class Kept(msgspec.Struct, array_like=True, gc=False):
+    lot: float
+    record: Record
+    prediction: str | None
+    confidence: float
+
+
+@dataclass
+class Digest:
+    """Any number of documents, as their summary and all those whose lot is below `share`."""
+
+    summary: Summary | None = None
+    kept: list[Kept] = field(default_factory=list)
+    share: float = 1.0
+    labelled: int = 0
+
+    @property
+    def documents(self) -> int:
+        return self.summary.text.documents if self.summary else 0
+
+    def absorb(self, other: "Digest", most: int) -> None:
+        """The thinner sample sets the share, so that a busy partition stays the larger part of it."""
+        if other.summary:
+            self.summary = self.summary + other.summary if self.summary else other.summary
+        self.labelled += other.labelled
+        self.kept += other.kept
+        lots = sorted(each.lot for each in self.kept)
+        self.thin(min(self.share, other.share, *lots[most : most + 1]))
+
+    def score(self, records: Sequence[Record], service: Service, most: int) -> None:
+        if service.sampled:  # what the records say is not the heavy model's answer
+            records = Predictions.unanswered(len(records)).onto(records)
+        [(summary, answers)] = service.score([records])
+        lots = np.fromiter(map(lot, records), float, len(records))
+        rows = np.flatnonzero(lots < self.share).tolist()
+        kept = [
+            Kept(float(lots[row]), records[row], answers.labels[row], float(answers.confidence[row]))
+            for row in rows
+        ]
+        self.absorb(Digest(summary, kept, 1.0, sum(record.label is not None for record in records)), most)
+
+    def thin(self, share: float) -> None:
+        self.share, self.kept = share, [each for each in self.kept if each.lot < share]
+
+    def sample(self) -> tuple[list[Record], Predictions]:
+        """In the order of their times."""
+        kept = sorted(self.kept, key=lambda each: (each.record.time or 0, each.lot))
+        confidence = np.array([each.confidence for each in kept], float)
+        return [each.record for each in kept], Predictions([each.prediction for each in kept], confidence)
+
+
+class Piece:
+    """One partition's documents of one slice, in flat memory."""
+
+    def __init__(self, service: Service) -> None:
+        self._service, self._characters = service, 0
+        self.digest = Digest()
+        self.loose: list[Record] = []
+        self.times: list[int] = []  # of the loose ones' messages
+
+    def add(self, records: Sequence[Record], times: Sequence[int]) -> None:
+        self.loose += records
+        self.times += times
+        self._characters += sum(len(record.text) for record in records)
+        if len(self.loose) >= BLOCK_DOCUMENTS or self._characters >= BLOCK_CHARACTERS:
+            self._score()
+
+    def finish(self) -> None:
+        """Afterwards it has either loose documents or a digest, and fits in a message."""
+        if self.digest.summary or len(self.loose) > MOST_LOOSE or _size(self.loose) > MOST_BYTES:
+            self._score()
+        if _size(self.digest.kept) > MOST_BYTES:
+            kept = sorted(self.digest.kept, key=lambda each: each.lot)
+            sizes = zip(kept, accumulate(map(_size, kept)), strict=True)
+            self.digest.thin(next((each.lot for each, size in sizes if size > MOST_BYTES), self.digest.share))
+
+    def _score(self) -> None:
+        if self.loose:
+            self.digest.score(self.loose, self._service, KEPT_OF_PIECE)
+        self.loose, self.times, self._characters = [], [], 0
+
+
+@dataclass
+class Slice:
+    """Every partition's documents of one slice. One with a summary cannot be divided between windows."""
+
+    digest: Digest = field(default_factory=Digest)
+    _loose: list[tuple[int, float, Record]] = field(default_factory=list)
+
+    def add(self, digest: Digest, loose: Sequence[Record], times: Sequence[int]) -> None:
+        if digest.summary:
+            self.digest.absorb(digest, KEPT_OF_SLICE)
+        turns = ((place + 0.5) / len(loose) for place in range(len(loose)))
+        self._loose += zip(times, turns, loose, strict=True)
+
+    def loose(self) -> list[Record]:
+        """As they were written. Partitions that tie take turns, in proportion."""
+        return [record for _, _, record in sorted(self._loose, key=lambda each: each[:2])]
+
+    def whole(self, service: Service) -> Digest:
+        """With the loose documents scored too."""
+        loose, self._loose = self.loose(), []
+        for start in range(0, len(loose), BLOCK_DOCUMENTS):
+            self.digest.score(loose[start : start + BLOCK_DOCUMENTS], service, KEPT_OF_SLICE)
+        return self.digest
+
+
+def _size(value: object) -> int:
+    return len(msgspec.msgpack.encode(value))

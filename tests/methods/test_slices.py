@@ -1,0 +1,72 @@
+"""Pieces that are scored apart add up to what one process would find."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from adapters.demo.reviews import reviews
+from adapters.fleet.parcel import MOST_BYTES, Parcel, decode, encode
+from monitor.drift.fitting import Selection, fit_reference
+from monitor.records import Record, lot
+from monitor.service import Service
+from monitor.slices import KEPT_OF_SLICE, MOST_LOOSE, Piece, Slice
+
+TEXTS = [f"{record.text} {n}" for n, record in enumerate(reviews("phones", 6000, seed=1))]
+RECORDS = [Record(text, id=str(n), time=float(n)) for n, text in enumerate(TEXTS)]
+
+
+@pytest.fixture(scope="module")
+def service(table):
+    return Service(fit_reference(Selection.of(reviews("novels", 300, seed=0)), table))
+
+
+def sent(service, records, times=None):
+    piece, parcel = Piece(service), Parcel("term", {}, 0, len(records))
+    for start in range(0, len(records), 400):
+        piece.add(records[start : start + 400], (times or [0] * len(records))[start : start + 400])
+    piece.finish()
+    parcel.load(piece)
+    message = encode(parcel)
+    assert len(message) < MOST_BYTES
+    parcel = decode(message)
+    return parcel.digest(), parcel.loose, parcel.times
+
+
+@settings(max_examples=15)
+@given(st.lists(st.integers(1, 1000) | st.sampled_from([MOST_LOOSE, 1000]), min_size=1, max_size=6))
+def test_any_split_gives_the_same_sums_and_one_even_sample(service, sizes):
+    part, records = Slice(), RECORDS[: sum(sizes)]
+    for rows in np.split(np.arange(len(records)), np.cumsum(sizes)[:-1]):
+        part.add(*sent(service, [records[row] for row in rows]))
+    digest, (whole, _) = part.whole(service), service.summarise(records)
+    ours, theirs = digest.summary.text.profile, whole.text.profile
+    assert digest.documents == len(records)
+    assert ours.words.tolist() == theirs.words.tolist()
+    assert ours.moments.mean == pytest.approx(theirs.moments.mean, abs=1e-5)
+    kept, _ = digest.sample()
+    assert kept == [record for record in records if lot(record) < digest.share]
+    assert min(len(records), 200) <= len(kept) <= KEPT_OF_SLICE
+
+
+def test_loose_documents_come_back_in_order_and_ties_take_turns(service):
+    part = Slice()
+    part.add(*sent(service, RECORDS[:5], [1, 7, 7, 7, 7]))
+    part.add(*sent(service, RECORDS[5:8], [7, 7, 9]))
+    assert [int(record.id) for record in part.loose()] == [0, 5, 1, 2, 6, 3, 4, 7]
+
+
+def test_huge_documents_are_counted_and_never_overfill_a_message(service):
+    records = [Record("a plot", id=str(n), model="x" * 1_000_000) for n in range(40)]
+    digest, loose, _ = sent(service, records)
+    assert (digest.documents, loose, len(digest.kept)) == (40, [], 4)
+
+
+def test_a_workers_vectors_are_not_made_again(service):
+    asked = []
+    encoding = replace(service, encoder=lambda texts: asked.append(texts) or np.ones((len(texts), 4)))
+    _, loose, _ = sent(service, encoding.with_vectors(RECORDS[:3]))
+    assert encoding.with_vectors(loose) == loose
+    assert asked == [TEXTS[:3]]
