@@ -12,7 +12,7 @@ from tests.workspace import wait_until
 
 DOCUMENTS, RATE = 600_000, 20_000  # the timestamps are those of so many a second
 WINDOW = 10 * RATE
-REPEATS = 3
+REPEATS = 2
 
 
 def cost(bench):
