@@ -1,10 +1,12 @@
 """What the coordinator tells its workers, as one file in `bundle_dir`."""
 
+import hashlib
 from dataclasses import dataclass
 from pathlib import Path
 
 import msgspec
 
+from adapters.config.schema import Config
 from adapters.store.saved import Lineup
 from monitor.errors import InputError
 
@@ -21,12 +23,19 @@ class Briefing:
 
     protocol: int
     term: str
-    group_id: str
+    reading: str  # a digest of the settings that workers must share
     lineup: Lineup
     slice_ms: int
     embedding_size: int
     partitions: int
     offsets: dict[str, int]  # by partition, how far the coordinator has counted
+
+
+def reading_digest(config: Config) -> str:
+    kafka = config.source.kafka
+    assert kafka
+    settings = [config.stream_options.model_dump_json(), kafka.format, kafka.group_id, sorted(kafka.topics)]
+    return hashlib.sha256(msgspec.json.encode(settings)).hexdigest()[:16]
 
 
 def write_briefing(bundle_dir: Path, briefing: Briefing) -> None:

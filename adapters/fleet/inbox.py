@@ -38,6 +38,7 @@ class Inbox(Intake):
         self._source, self._delay = source, delay
         self._surveys: deque[tuple[float, Offsets]] = deque()
         self._widths: dict[str, int] = {}
+        self.topic_ids: dict[str, str | None] = {}
         self.ends: Offsets = {}  # of the input
         self.ends_due: Offsets = {}  # as they were that long ago
         self.losses = 0  # how often unread summaries may have vanished
@@ -47,6 +48,7 @@ class Inbox(Intake):
         widths = {lane.topic: lane.partition + 1 for lane in (summaries_of(p, self._source) for p in layout)}
         if widths != self._widths or not self._layout:
             self._make_room(widths)
+        self.topic_ids = {partition.topic: lineage.topic_id for partition, lineage in layout.items()}
         # The input first, so that no parcel is seen before the messages that were written beside its own.
         self.ends, now = list_offsets(self.clients, layout, OffsetSpec.LATEST), time.monotonic()
         self._surveys.append((now, self.ends))

@@ -5,6 +5,7 @@ import time
 import uuid
 from collections.abc import Callable, Collection, Mapping, Sequence
 from concurrent.futures import Future
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 from kafka import (
@@ -16,6 +17,7 @@ from kafka import (
     TopicPartition,
     errors,
 )
+from kafka.coordinator.assignors.roundrobin import RoundRobinPartitionAssignor
 
 from adapters.fleet.briefing import Briefing
 from adapters.fleet.parcel import MOST_BYTES
@@ -25,6 +27,7 @@ from adapters.kafka.connection import describe, label, list_offsets
 from adapters.kafka.settings import KafkaSourceSettings
 
 POLL_MS = 200
+JOIN_SECONDS = 20.0  # kafka-python can lose its way in a join, and then never tries again
 PROBE_SECONDS = 5.0  # to a consumer, a dead broker looks idle
 TRANSACTION_SECONDS = 15  # also how long one that a killed worker left open holds the coordinator up
 CONSUMER_OPTIONS = {
@@ -33,6 +36,7 @@ CONSUMER_OPTIONS = {
     "enable_auto_commit": False,
     "session_timeout_ms": 10_000,  # after which a killed worker's partitions move
     "heartbeat_interval_ms": 1000,
+    "partition_assignment_strategy": [RoundRobinPartitionAssignor],  # the default deals out each topic apart
     "metadata_max_age_ms": 15_000,  # so that new partitions are found
     "fetch_max_wait_ms": POLL_MS,
     "metrics_enabled": False,
@@ -85,7 +89,7 @@ class Member:
         self._listener = _Listener(None)
         self._membership: Any = None
         self._term = ""
-        self._probe_at = 0.0
+        self._probe_at = self._settled_at = 0.0
 
     @property
     def settled(self) -> bool:
@@ -112,19 +116,23 @@ class Member:
         return self._clients.patiently(lambda: self._guarded(unless_moved))
 
     def close(self) -> None:
+        """It leaves the group, until the next poll."""
         self._clients.close()
+        self._consumer, self._listener = None, _Listener(None)
 
     def _guarded(self, action: Callable[[], Result]) -> Result:
         try:
             return action()
-        except Exception:  # the clients are about to be closed
-            self._consumer, self._listener = None, _Listener(None)
+        except Exception:
+            self.close()
             raise
 
     def _poll(self, briefing: Briefing, limit: int) -> Polled:
         if time.monotonic() > self._probe_at or self._consumer is None:
             describe(self._clients, self._settings.topics, all_led=False)
             self._probe_at = time.monotonic() + PROBE_SECONDS
+        if not self.settled and time.monotonic() > self._settled_at + JOIN_SECONDS:
+            self.close()
         if self._consumer is None:
             self._join()
         if briefing.term != self._term:
@@ -132,11 +140,12 @@ class Member:
             self._consumer.pause(*self._consumer.assignment())
         messages = self._consumer.poll(POLL_MS, max_records=limit)
         if self.settled:
+            self._settled_at = time.monotonic()
             return Polled(None, messages)
         self._membership = self._consumer.group_metadata()
         if self._membership.state != "<stable>":
             return Polled({})
-        self._listener.moved = False
+        self._listener.moved, self._settled_at = False, time.monotonic()
         return Polled(self._place(briefing))
 
     def _join(self) -> None:
@@ -148,6 +157,7 @@ class Member:
         )
         self._listener = _Listener(self._consumer)
         self._consumer.subscribe(self._settings.topics, listener=self._listener)
+        self._settled_at = time.monotonic()
 
     def _place(self, briefing: Briefing) -> dict[TopicPartition, Start]:
         clients, group, starts = self._clients, self._settings.group_id, {}
@@ -169,28 +179,35 @@ class Member:
                 offset = {"earliest": first, "latest": end, "group": own.offset if own else first}[
                     self._settings.start
                 ]
-            starts[partition] = Start(asked, offset if first <= offset <= end else first)
+            starts[partition] = Start(asked, min(max(offset, first), end))
             self._consumer.seek(partition, starts[partition].offset)
         self._consumer.resume(*assigned)
         return starts
 
     def _transact(self, messages: Sequence[Message], offsets: Mapping[TopicPartition, int]) -> None:
-        producer, term = self._producer, self._term
+        producer, membership = self._producer, self._membership
+        entries = {partition: OffsetAndMetadata(offset, self._term) for partition, offset in offsets.items()}
         producer.begin_transaction()
-        sent = [
-            (producer.send(each.topic, each.value, partition=each.partition), each.topic) for each in messages
-        ]
-        for future, topic in sent:
-            try:
-                future.get()
-            except (errors.MessageSizeTooLargeError, errors.TopicAuthorizationFailedError) as error:
-                raise ConnectionError(
-                    f"cannot write to Kafka topic {topic} ({type(error).__name__})"
-                ) from None
-        if offsets:
-            entries = {partition: OffsetAndMetadata(offset, term) for partition, offset in offsets.items()}
-            producer.send_offsets_to_transaction(entries, self._membership)
-        producer.commit_transaction()
+        try:
+            _send(producer, messages)
+            if entries:
+                producer.send_offsets_to_transaction(entries, membership)
+            producer.commit_transaction()
+        except Exception:
+            with suppress(errors.KafkaError):  # left open, it would hold the coordinator up
+                producer.abort_transaction()
+            raise
+
+
+def _send(producer: Any, messages: Sequence[Message]) -> None:
+    sent = [
+        (producer.send(each.topic, each.value, partition=each.partition), each.topic) for each in messages
+    ]
+    for future, topic in sent:
+        try:
+            future.get()
+        except (errors.MessageSizeTooLargeError, errors.TopicAuthorizationFailedError) as error:
+            raise ConnectionError(f"cannot write to Kafka topic {topic} ({type(error).__name__})") from None
 
 
 def _within(seconds: float, action: Callable[[], None]) -> None:

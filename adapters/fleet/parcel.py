@@ -22,6 +22,7 @@ class Parcel(msgspec.Struct, omit_defaults=True):
     start: int | None  # the offset that it goes on from, unless the partition was never read
     end: int
     slice: int | None = None  # when that began, in milliseconds; None if it holds no message
+    ends_slice: bool = False  # the next message is of a later one
     documents: int = 0
     lost: int = 0
     loose: list[Record] = []

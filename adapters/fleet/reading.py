@@ -3,12 +3,13 @@
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from adapters.fleet.briefing import Briefing
 from adapters.fleet.parcel import Parcel
 from adapters.reading.embeddings import Embeddings
 from adapters.reading.messages import MessageParser
 from adapters.sources.base import Batch
-from adapters.sources.kafka.intake import CLOCK_SKEW_SECONDS
 from adapters.store.saved import increment
 from monitor.records import Record
 from monitor.service import Service
@@ -16,6 +17,19 @@ from monitor.slices import Piece
 
 QUIET_SECONDS = 1.0  # after which a partition's slice is sent unfinished, so that it holds up no other
 REJECTIONS_SENT = 20  # in a parcel
+LOOK_AHEAD = 8  # messages
+
+
+def clocks(timestamps: list[int], before: int, now: int) -> list[int]:
+    """One stray timestamp must not carry the messages after it into a later slice.
+
+    >>> clocks([10, 11, 50, 12, 13, 900], before=5, now=100)
+    [10, 11, 12, 12, 13, 100]
+    """
+    padded = np.array([*timestamps, *[now] * LOOK_AHEAD])
+    earliest = np.lib.stride_tricks.sliding_window_view(padded, LOOK_AHEAD + 1).min(axis=1)
+    times: list[int] = np.maximum.accumulate(np.maximum(np.minimum(earliest, now), before)).tolist()
+    return times
 
 
 class Start(NamedTuple):
@@ -44,19 +58,17 @@ class Reading:
 
     def take(self, messages: Sequence[Any], now: float) -> None:
         """A partition's clock never goes back, so each slice is one run of offsets."""
-        length, horizon, clock = self._briefing.slice_ms, (now + CLOCK_SKEW_SECONDS) * 1000, self._clock
-        first, times = 0, list[int]()
-        for place, message in enumerate(messages):
-            if clock < (timestamp := message.timestamp or 0) <= horizon:
-                clock = timestamp
+        length, first = self._briefing.slice_ms, 0
+        times = clocks([message.timestamp or 0 for message in messages], self._clock, round(1000 * now))
+        for place, clock in enumerate(times):
             if self._parcel.slice != (began := clock - clock % length):
                 if self._parcel.slice is not None:
-                    self._add(messages[first:place], times)
-                    self._finish(message.offset)
-                self._parcel.slice, first, times = began, place, []
-            times.append(clock)
-        self._add(messages[first:], times)
-        self._clock, self._last_message_at, self._parcel.end = clock, now, messages[-1].offset + 1
+                    self._add(messages[first:place], times[first:place])
+                    self._parcel.ends_slice = True
+                    self._finish(messages[place].offset)
+                self._parcel.slice, first = began, place
+        self._add(messages[first:], times[first:])
+        self._clock, self._last_message_at, self._parcel.end = times[-1], now, messages[-1].offset + 1
 
     def rest(self, position: Callable[[], int | None], now: float) -> None:
         """Call when a poll brought it nothing. Transaction markers move its position even so."""

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from kafka import TopicPartition
 
 from adapters.config.schema import Config
-from adapters.fleet.briefing import PROTOCOL, Briefing, read_briefing, write_briefing
+from adapters.fleet.briefing import PROTOCOL, Briefing, read_briefing, reading_digest, write_briefing
 from adapters.fleet.inbox import Inbox, Offsets, summaries_settings
 from adapters.fleet.parcel import Parcel, decode, summaries_of
 from adapters.kafka.connection import label
@@ -18,6 +18,7 @@ from adapters.kafka.security import security_options
 from adapters.sources.base import Batch, Health, Positions
 from adapters.sources.kafka.fetcher import Fetcher
 from adapters.sources.kafka.positions import NO_EPOCH, Position, Progress, dump_positions, load_positions
+from adapters.sources.kafka.resuming import RECREATED
 from adapters.sources.kafka.source import FAR_BEHIND_OFFSETS, POLL_SECONDS
 from adapters.store.saved import Lineup
 from monitor.errors import InputError
@@ -40,6 +41,7 @@ class _Held:
 
     began: int | None = None
     slice: Slice = field(default_factory=Slice)
+    passed: set[TopicPartition] = field(default_factory=set)
     rest: Batch = field(default_factory=Batch)
     positions: Progress = field(default_factory=dict)  # in the input and the summaries
 
@@ -53,7 +55,9 @@ class SummarySource:
         security_options(self._kafka)
         self._slack = 2 * config.workers.slice
         # Under the keys that one process uses, so that either can take over from the other.
-        self._counted = {p: at.offset for p, at in load_positions(positions, self._kafka.topics).items()}
+        counted = load_positions(positions, self._kafka.topics)
+        self._counted = {partition: at.offset for partition, at in counted.items()}
+        self._topic_ids = {p.topic: at.topic_id for p, at in sorted(counted.items(), reverse=True)}
         saved = load_positions(positions, summaries_settings(self._kafka).topics)
         self._inbox = Inbox(self._kafka, saved, self._slack + USUAL_DELAY)
         self._fetcher = Fetcher(self._inbox, once=False)
@@ -76,7 +80,7 @@ class SummarySource:
             return
         slice_ms = round(1000 * self._config.workers.slice)
         wanted = Briefing(
-            PROTOCOL, "", self._kafka.group_id, lineup, slice_ms, embedding_size, partitions, {}
+            PROTOCOL, "", reading_digest(self._config), lineup, slice_ms, embedding_size, partitions, {}
         )
         if known is None:  # what the workers did while no coordinator ran may still hold
             with suppress(InputError):
@@ -137,7 +141,9 @@ class SummarySource:
             if due:
                 continue
             self._awaited = [
-                p for p, end in self._inbox.ends.items() if p not in heads and self._reached.get(p, 0) < end
+                p
+                for p, end in self._inbox.ends.items()
+                if p not in heads and p not in held.passed and self._reached.get(p, 0) < end
             ]
             if not self._awaited:
                 self._moved_at = time.monotonic()
@@ -162,17 +168,29 @@ class SummarySource:
             if parcel and parcel.term == term:
                 broken |= parcel.start != self._reached.get(partition)
                 self._reached[partition] = parcel.end
-        if broken:
+        if self._notice_recreated_topics() or broken:
             log.info(
                 "the workers go back to what has been counted, since their summaries do not go on from it"
             )
             self._announce(replace(self._briefing, term=""))
 
+    def _notice_recreated_topics(self) -> bool:
+        known, self._topic_ids = self._topic_ids, self._inbox.topic_ids
+        recreated = [
+            topic for topic, now in self._topic_ids.items() if now and known.get(topic) not in (now, None)
+        ]
+        for topic in recreated:
+            log.warning(RECREATED, topic)
+            self._counted |= {partition: 0 for partition in self._counted if partition.topic == topic}
+        return bool(recreated)
+
     def _hold(self, partition: TopicPartition, head: _Head) -> None:
         held, parcel = self._held, head.parcel
         held.positions[summaries_of(partition, self._kafka)] = head.position
         if parcel:
-            held.positions[partition] = Position(parcel.end, NO_EPOCH, None)
+            held.positions[partition] = Position(parcel.end, NO_EPOCH, self._topic_ids.get(partition.topic))
+            if parcel.ends_slice and parcel.slice == held.began:
+                held.passed.add(partition)
             held.slice.add(parcel.digest(), parcel.loose, parcel.times)
             held.rest.absorb(
                 Batch([], parcel.rejected, {}, parcel.lost, parcel.trailing_empty, parcel.more_rejected)

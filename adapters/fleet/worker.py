@@ -15,7 +15,7 @@ from prometheus_client.registry import Collector
 from adapters.config.schema import Config
 from adapters.daemon.results import load_service
 from adapters.daemon.vitals import Vitals
-from adapters.fleet.briefing import Briefing, read_briefing
+from adapters.fleet.briefing import Briefing, read_briefing, reading_digest
 from adapters.fleet.member import Member, Message
 from adapters.fleet.parcel import encode, summaries_of
 from adapters.fleet.reading import Reading, Start
@@ -63,7 +63,8 @@ class Worker(Collector):
             except (ConnectionError, InputError) as error:
                 if str(error) != vitals.problem:
                     log.warning("%s; trying again", error)
-                vitals.problem = str(error)
+                vitals.problem, self._readings = str(error), {}
+                self._member.close()  # others may be able to read its partitions
                 time.sleep(RETRY_SECONDS)
             vitals.beat()
         vitals.systemd.stopping()
@@ -85,8 +86,10 @@ class Worker(Collector):
         if self._briefed and time.monotonic() < self._briefing_at:
             return self._briefed
         briefing = read_briefing(self._config.bundle_dir)
-        if briefing.group_id != self._kafka.group_id:
-            raise InputError(f"the coordinator of this `bundle_dir` has the `group_id` {briefing.group_id}")
+        if briefing.reading != reading_digest(self._config):
+            raise InputError(
+                "the coordinator has other topics, `group_id` or reading settings than this worker"
+            )
         known, service = self._briefed or (None, None)
         if not (
             known and service and (known.lineup, known.partitions) == (briefing.lineup, briefing.partitions)

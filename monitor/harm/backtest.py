@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
-from scipy import optimize
+import scipy
 
 from monitor.archive import sample
 from monitor.classifier import Classifier
@@ -117,5 +117,5 @@ def _confidence_curve(stated: np.ndarray, right: np.ndarray) -> Curve:
     known = np.isfinite(stated)
     edges = np.quantile(stated[known], np.linspace(0, 1, min(2 + known.sum() // 100, 11))[1:-1])
     _, band, sizes = np.unique(np.searchsorted(edges, stated[known]), return_inverse=True, return_counts=True)
-    rising = optimize.isotonic_regression(np.bincount(band, right[known]) / sizes, weights=sizes).x
+    rising = scipy.optimize.isotonic_regression(np.bincount(band, right[known]) / sizes, weights=sizes).x
     return Curve(np.bincount(band, stated[known]) / sizes, rising)

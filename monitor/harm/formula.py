@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import optimize
+import scipy
 
 from monitor.archive import is_dated
 from monitor.harm.signals import Reading, Signals
@@ -111,7 +111,7 @@ def _adjusted(prior: np.ndarray, doubt: float, backtests: Sequence[Backtest]) ->
     belief = _WEIGHT_UNCERTAINTY**2 * np.eye(len(prior)) + _SCALE_UNCERTAINTY**2 * np.outer(prior, prior)
     ridge = np.linalg.cholesky(np.linalg.inv(belief)).T
     design = np.vstack([changes / noise[:, None], ridge])
-    weights, _ = optimize.nnls(design, np.concatenate([truth / noise, ridge @ prior]))
+    weights, _ = scipy.optimize.nnls(design, np.concatenate([truth / noise, ridge @ prior]))
     leverage = np.einsum("ij,ji->i", design, np.linalg.pinv(design))[: len(truth)]
     misses = np.abs(changes @ weights - truth) / (1 - leverage)  # as if each were left out
     if not (count := int(real.sum())):

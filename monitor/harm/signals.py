@@ -5,7 +5,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-from scipy import optimize
+import scipy
 
 from monitor.harm.judge import Opinion
 
@@ -120,7 +120,7 @@ class Yardstick:
         judged, documents = (sharpened / sharpened.sum(axis=1, keepdims=True)).mean(axis=0), len(sharpened)
         usual, scale = self._shares, 1 / np.sqrt(self.judge_shares)
         inertia = np.sqrt(_SHARE_INERTIA**2 + 0.2 * len(usual) / documents) * scale
-        shares, _ = optimize.nnls(
+        shares, _ = scipy.optimize.nnls(
             np.vstack([(self.profiles * scale).T, np.diag(inertia), np.full(len(usual), 30.0)]),
             np.concatenate([judged * scale, inertia * usual, [30.0]]),
         )

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import optimize
+import scipy
 
 from monitor.archive import sample
 from monitor.classifier import Model
@@ -69,5 +69,5 @@ class StandIn:
 
 def _falling_curve(points: list[tuple[float, float]]) -> Curve:
     levels, changes = np.array(sorted(point for point in points if point[0] > 0)).reshape(-1, 2).T
-    falling = optimize.isotonic_regression(changes, increasing=False).x if len(changes) else changes
+    falling = scipy.optimize.isotonic_regression(changes, increasing=False).x if len(changes) else changes
     return Curve(np.append(0, levels), np.append(0, np.minimum(falling, 0)))

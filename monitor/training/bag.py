@@ -1,10 +1,9 @@
 """The fast encoder: a weighted bag of words and word pairs, then a linear head."""
 
-from typing import Any
-
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.optim.adagrad import adagrad
 
 from monitor.training.corpus import Corpus
 from monitor.training.network import Network, Recipe
@@ -31,11 +30,9 @@ class BagNetwork(Network):
         self._embedding = self._parameter((corpus.vectors.shape[1], width), 0.01)
         self._head = self._parameter((width, len(corpus.classes)), 1.0 / width**0.5)
         self._bias = self._parameter((len(corpus.classes),), 0.0)
-        groups: list[dict[str, Any]] = [
-            {"params": [self._embedding], "lr": ENCODER_RATE},
-            {"params": [self._head, self._bias], "lr": HEAD_RATE},
-        ]
-        self.optimiser = torch.optim.Adagrad(groups, initial_accumulator_value=1e-5)
+        self._rates = {self._embedding: ENCODER_RATE, self._head: HEAD_RATE, self._bias: HEAD_RATE}
+        self._squares = {parameter: torch.full_like(parameter, 1e-5) for parameter in self._rates}
+        self._share = 1.0
 
     def forward(self, rows: np.ndarray, *, training: bool) -> tuple[Tensor, Tensor]:
         batch = self._vectors[rows]
@@ -55,10 +52,20 @@ class BagNetwork(Network):
         return codes, codes @ self._head + self._bias
 
     def descend(self, loss: Tensor) -> None:
-        self.optimiser.zero_grad()
+        """By Adagrad's function, since its class imports torch's compiler, which takes a quarter of a job."""
         torch.autograd.backward(loss)
-        with torch.sparse.check_sparse_tensor_invariants(enable=False):  # type: ignore[no-untyped-call]
-            self.optimiser.step()
+        with torch.no_grad(), torch.sparse.check_sparse_tensor_invariants(enable=False):  # type: ignore[no-untyped-call]
+            for parameter, rate in self._rates.items():
+                gradient, parameter.grad = parameter.grad, None
+                assert gradient is not None
+                adagrad(
+                    [parameter], [gradient], [self._squares[parameter]], [torch.zeros(())],
+                    has_sparse_grad=gradient.is_sparse, foreach=False,
+                    lr=self._share * rate, weight_decay=0, lr_decay=0, eps=1e-10, maximize=False,
+                )  # fmt: skip
+
+    def set_rate(self, share: float) -> None:
+        self._share = share
 
     @torch.no_grad()
     def linear(self) -> tuple[np.ndarray, np.ndarray]:

@@ -80,6 +80,9 @@ class HeavyNetwork(Network):
         nn.utils.clip_grad_norm_(self._parameters, 1.0)
         self.optimiser.step()
 
+    def set_rate(self, share: float) -> None:
+        self.optimiser.param_groups[0]["lr"] = share * self.model.rate
+
 
 def use_threads(count: int | None) -> None:
     torch.set_num_threads(count or torch.get_num_threads())

@@ -3,7 +3,8 @@
 import warnings
 
 import numpy as np
-from scipy import optimize, sparse, special
+import scipy
+from scipy import sparse
 
 from monitor.archive import Archive
 from monitor.classifier import Classifier
@@ -74,8 +75,10 @@ def logit_scale(logits: np.ndarray, targets: np.ndarray) -> float:
     """The factor that makes logits into honest probabilities (temperature scaling)."""
 
     def loss(log_scale: float) -> float:
-        chances = special.log_softmax(logits * np.exp(log_scale), axis=1)[np.arange(len(targets)), targets]
+        chances = scipy.special.log_softmax(logits * np.exp(log_scale), axis=1)[
+            np.arange(len(targets)), targets
+        ]
         # The penalty keeps the scale finite when every document is classified correctly.
         return float(log_scale**2 / 2 - chances.sum())
 
-    return float(np.exp(optimize.minimize_scalar(loss, bounds=(-3, 4), method="bounded").x))
+    return float(np.exp(scipy.optimize.minimize_scalar(loss, bounds=(-3, 4), method="bounded").x))

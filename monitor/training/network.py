@@ -24,7 +24,6 @@ class Network(ABC):
     """It reads the rows of one corpus."""
 
     recipe: Recipe
-    optimiser: torch.optim.Optimizer
 
     @abstractmethod
     def forward(self, rows: np.ndarray, *, training: bool) -> tuple[Tensor, Tensor]:
@@ -33,9 +32,9 @@ class Network(ABC):
     @abstractmethod
     def descend(self, loss: Tensor) -> None: ...
 
+    @abstractmethod
     def set_rate(self, share: float) -> None:
-        for group in self.optimiser.param_groups:
-            group["lr"] = share * group.setdefault("full_rate", group["lr"])
+        """Of the full learning rate."""
 
     @torch.no_grad()
     def logits(self, rows: np.ndarray) -> np.ndarray:

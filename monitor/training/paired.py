@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from scipy import special
+import scipy
 
 from monitor.classifier import Predictions
 from monitor.records import Record
@@ -39,7 +39,7 @@ class Paired:
         >>> Paired(100, wins=9, losses=2).better(0.05), Paired(100, wins=9, losses=3).better(0.05)
         (True, False)
         """
-        return bool(special.bdtr(self.losses, self.wins + self.losses, 0.5) < level)
+        return bool(scipy.special.bdtr(self.losses, self.wins + self.losses, 0.5) < level)
 
     def worse(self, level: float) -> bool:
         return Paired(self.labels, self.losses, self.wins).better(level)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import optimize, special
+import scipy
 
 from monitor.classifier import softmax
 
@@ -21,7 +21,7 @@ class Validation:
     @property
     def entropy(self) -> float:
         """The loss of knowing only the class shares."""
-        return float(special.entr(np.bincount(self.labels, self.weights)).sum())
+        return float(scipy.special.entr(np.bincount(self.labels, self.weights)).sum())
 
     @property
     def by_guessing(self) -> float:
@@ -55,8 +55,8 @@ class Validation:
             doubt = np.square((factors - start) / (0.55 * start)).sum() / 2
             return self._cross_entropy(logits @ factors) + float(doubt * np.square(self.weights).sum())
 
-        return np.asarray(optimize.minimize(loss, start, bounds=[(0, None)] * len(start)).x, np.float32)
+        return np.asarray(scipy.optimize.minimize(loss, start, bounds=[(0, None)] * len(start)).x, np.float32)
 
     def _cross_entropy(self, logits: np.ndarray) -> float:
-        chances = special.log_softmax(logits, axis=1)
+        chances = scipy.special.log_softmax(logits, axis=1)
         return -float(self.weights @ chances[np.arange(len(self.labels)), self.labels])

@@ -76,7 +76,7 @@ def test_names_stay_text(load):
         (LEAST + "http: {listen: ':9464'}", "`http.listen` must be host:port"),
         (
             LEAST + "retrain: {launcher: cloud}",
-            "`retrain.launcher` must be 'auto', 'local', 'command' or 'none'",
+            "`retrain.launcher` must be 'auto', 'local', 'kubernetes', 'command' or 'none'",
         ),
         (LEAST + "archive: {reference: a.csv}", "the name `reference` is taken"),
         (LEAST + "outputs: {events: {file: s.jsonl}}", "outputs.events is also an input"),

@@ -56,6 +56,7 @@ def test_the_demo_runs_when_installed_elsewhere(tmp_path, monkeypatch, origin):
     assert run("env/bin/python", "-c", "import monitor; print(monitor.__file__)").startswith(str(site))
     (tmp_path / "monitor.py").write_text("raise SystemExit('a script of the user')")
 
-    output = run("env/bin/driftwarden", "demo")
+    output = run("env/bin/driftwarden", "demo", "--keep", "kept")
+    assert "Model 2 promoted" in run("env/bin/driftwarden", "report", "-c", "kept/config.yaml")
     assert "generated from seed" in output
     assert_tells_the_story(output, "novels", "films", "cameras")

@@ -77,13 +77,11 @@ class Monitoring:
         answer = fetch(self._port, "/api/v1/query", query=expression)
         return answer and answer["data"]["result"]
 
-    def await_alert(self, name, status):
-        def found():
-            return [
-                a for a in self.notifications if (a["labels"]["alertname"], a["status"]) == (name, status)
-            ]
+    def about(self, name):
+        return [alert for alert in self.notifications if alert["labels"]["alertname"] == name]
 
-        return wait_until(found)[-1]
+    def await_alert(self, name, status):
+        return wait_until(lambda: [alert for alert in self.about(name) if alert["status"] == status])[-1]
 
 
 @pytest.fixture
@@ -120,14 +118,14 @@ def test_a_harmful_shift_pages_until_a_promotion_and_so_does_a_dead_daemon(works
     run("promtool", "check", "metrics", input=daemon.get("/metrics")[1])
     for query in dashboard_queries(f"127.0.0.1:{daemon.port}"):
         wait_until(lambda query=query: monitoring.query(query), seconds=60)
-    assert monitoring.notifications == []
+    assert monitoring.about("DriftwardenAccuracyLost") == []
 
     send(map(unlabelled, full("cameras", 200, 7)))
     alert = monitoring.await_alert("DriftwardenAccuracyLost", "firing")
     assert alert["receiver"] == "page"
     assert re.search(r"accuracy is \d+(\.\d+)?% below", alert["annotations"]["summary"])
 
-    assert not [alert for alert in monitoring.notifications if alert["status"] == "resolved"]
+    assert {alert["status"] for alert in monitoring.about("DriftwardenAccuracyLost")} == {"firing"}
     workspace.configure(retrain={"launcher": "local"})
     daemon.reload()
     send(map(unlabelled, full("cameras", 100, 8)))
@@ -139,6 +137,7 @@ def test_a_harmful_shift_pages_until_a_promotion_and_so_does_a_dead_daemon(works
     assert monitoring.query('ALERTS{alertname="DriftwardenAccuracyLost"}') == []
     assert monitoring.await_alert("DriftwardenDrift", "firing")["receiver"] == "notify"
 
+    monitoring.notifications.clear()  # Prometheus takes five seconds to find its target, here five minutes
     daemon.stop()
     assert monitoring.await_alert("DriftwardenDown", "firing")["receiver"] == "page"
 

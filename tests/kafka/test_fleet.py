@@ -210,6 +210,25 @@ def test_gaps_and_overlaps_are_mended_and_real_losses_counted(fitted, broker):
     fleet.workers(1)
     fitted.wait_for(lost=300, documents=1200)
 
+    # The new topic is longer than the old one, so only its id tells them apart.
+    broker.delete_topic(fleet.topic)
+    broker.create_topic(fleet.topic, partitions=2)
+    fleet.send(traffic("novels", 2400, 6))
+    fitted.wait_for(lost=300, documents=3600)
+
+
+def test_a_corrected_field_name_reads_the_input_again(fitted, broker):
+    fleet = Fleet(fitted, broker, partitions=1)
+    fleet.send([{"body": record.text} for record in traffic("novels", 150)])
+    coordinator, [old] = fleet.coordinator(), fleet.workers(1)
+    fitted.wait_for(rejected=150)
+    coordinator.stop()
+    fitted.configure(source=fitted.settings["source"] | {"fields": {"text": "body"}})
+    fleet.coordinator()
+    old.wait_for_log("the coordinator has other topics, `group_id` or reading settings")
+    fleet.workers(1)
+    fitted.wait_for(documents=150, rejected=0)
+
 
 @pytest.mark.parametrize(
     ("arguments", "settings", "message"),

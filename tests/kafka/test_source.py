@@ -130,7 +130,7 @@ def test_once_stops_at_the_end_it_saw_on_opening(broker, open_source, monkeypatc
 def test_once_on_an_empty_topic_ends_and_still_saves_its_start(broker, open_source):
     topic = broker.create_topic()
     source = open_source(broker.source_config(topic), once=True)
-    wait_until(lambda: not source._thread.is_alive())
+    wait_until(lambda: not source._fetcher._thread.is_alive())
     assert Reading(source).to_end().offsets == {f"{topic}/0": 0}
 
 

@@ -14,6 +14,8 @@ from adapters.sources.kafka.positions import NO_EPOCH, Position, Progress
 
 log = logging.getLogger(__name__)
 
+RECREATED = "Kafka topic %s was recreated: its unread messages are gone; reading the new one"
+
 
 def resume(
     clients: Clients, consumer: Any, settings: KafkaSourceSettings, layout: Layout, known: Progress
@@ -43,7 +45,7 @@ def resume(
                 offset = shared
         positions[partition] = Position(offset, epoch, topic_id)
     for topic in sorted(recreated):
-        log.warning("Kafka topic %s was recreated: its unread messages are gone; reading the new one", topic)
+        log.warning(RECREATED, topic)
     return positions, lost
 
 
