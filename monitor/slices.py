@@ -10,11 +10,14 @@ import numpy as np
 from monitor.classifier import Predictions
 from monitor.records import Record, lot
 from monitor.service import BLOCK_DOCUMENTS, Service, Summary
-from monitor.window import BLOCK_CHARACTERS
+from monitor.window import BLOCK_CHARACTERS, BUSY_PERIOD
 
 MOST_LOOSE = 100  # documents of a piece: so few are smaller than their summary, and about as quick to merge
 KEPT_OF_PIECE, KEPT_OF_SLICE = 250, 1000
 MOST_BYTES = 4 << 20  # of a piece's documents
+BURST_BYTES = 24 << 20  # of all partitions: a few seconds' work for one process
+DOCUMENT_BYTES = 200  # what a document costs to score, beside its own bytes
+LARGEST_EXACT_WINDOW = 2000  # larger ones are chosen for busy topics, where a slice is only a part of one
 
 
 class Kept(msgspec.Struct, array_like=True, gc=False):
@@ -47,6 +50,10 @@ class Digest:
         self.thin(min(self.share, other.share, *lots[most : most + 1]))
 
     def score(self, records: Sequence[Record], service: Service, most: int) -> None:
+        for start in range(0, len(records), BLOCK_DOCUMENTS):
+            self._score_block(records[start : start + BLOCK_DOCUMENTS], service, most)
+
+    def _score_block(self, records: Sequence[Record], service: Service, most: int) -> None:
         if service.sampled:  # what the records say is not the heavy model's answer
             records = Predictions.unanswered(len(records)).onto(records)
         [(summary, answers)] = service.score([records])
@@ -68,11 +75,32 @@ class Digest:
         return [each.record for each in kept], Predictions([each.prediction for each in kept], confidence)
 
 
+class Allowance:
+    """The bytes of a partition that may travel unscored, so that a burst can be cut into several windows.
+
+    It refills in a minute, by the messages' times. So a lasting flood is left to the workers.
+    """
+
+    def __init__(self, most: int) -> None:
+        self._most, self._left, self._at = most, float(most), 0
+
+    @staticmethod
+    def for_each(partitions: int, window_size: int) -> int:
+        return min(BURST_BYTES // partitions, MOST_BYTES) if window_size <= LARGEST_EXACT_WINDOW else 0
+
+    def take(self, size: int, milliseconds: int) -> bool:
+        regained = self._most * (milliseconds - self._at) / (1000 * BUSY_PERIOD)
+        left = min(self._left + regained, self._most) - size
+        self._left, self._at = max(left, 0), milliseconds
+        return left >= 0
+
+
 class Piece:
     """One partition's documents of one slice, in flat memory."""
 
-    def __init__(self, service: Service) -> None:
-        self._service, self._characters = service, 0
+    def __init__(self, service: Service, allowance: Allowance) -> None:
+        self._service, self._allowance = service, allowance
+        self._characters, self._allowed_bytes, self._allowed = 0, 0, True
         self.digest = Digest()
         self.loose: list[Record] = []
         self.times: list[int] = []  # of the loose ones' messages
@@ -81,11 +109,16 @@ class Piece:
         self.loose += records
         self.times += times
         self._characters += sum(len(record.text) for record in records)
-        if len(self.loose) >= BLOCK_DOCUMENTS or self._characters >= BLOCK_CHARACTERS:
+        if self._allowed and records:
+            self._allowed_bytes += (size := _size(records) + DOCUMENT_BYTES * len(records))
+            self._allowed = self._allowance.take(size, times[-1]) and self._allowed_bytes <= MOST_BYTES
+        if not self._allowed and (len(self.loose) >= BLOCK_DOCUMENTS or self._characters >= BLOCK_CHARACTERS):
             self._score()
 
     def finish(self) -> None:
         """Afterwards it has either loose documents or a digest, and fits in a message."""
+        if self._allowed:
+            return
         if self.digest.summary or len(self.loose) > MOST_LOOSE or _size(self.loose) > MOST_BYTES:
             self._score()
         if _size(self.digest.kept) > MOST_BYTES:
@@ -94,8 +127,7 @@ class Piece:
             self.digest.thin(next((each.lot for each, size in sizes if size > MOST_BYTES), self.digest.share))
 
     def _score(self) -> None:
-        if self.loose:
-            self.digest.score(self.loose, self._service, KEPT_OF_PIECE)
+        self.digest.score(self.loose, self._service, KEPT_OF_PIECE)
         self.loose, self.times, self._characters = [], [], 0
 
 
@@ -118,9 +150,8 @@ class Slice:
 
     def whole(self, service: Service) -> Digest:
         """With the loose documents scored too."""
-        loose, self._loose = self.loose(), []
-        for start in range(0, len(loose), BLOCK_DOCUMENTS):
-            self.digest.score(loose[start : start + BLOCK_DOCUMENTS], service, KEPT_OF_SLICE)
+        self.digest.score(self.loose(), service, KEPT_OF_SLICE)
+        self._loose = []
         return self.digest
 
 

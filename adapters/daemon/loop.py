@@ -46,7 +46,7 @@ class Daemon:
         vitals: Vitals,
         *,
         once: bool,
-        brief: Callable[[Lineup, int], None] | None = None,  # tells any workers what is in service
+        brief: Callable[[Lineup, int, int], None] | None = None,  # tells any workers what is in service
     ) -> None:
         self._brief = brief
         self._config, self._store, self._source, self._vitals = config, store, source, vitals
@@ -99,7 +99,7 @@ class Daemon:
         paused = self._once and jobs.pending
         self._read_labels(wait=False)
         if self._brief:
-            self._brief(pipeline.lineup, self._embeddings.size)
+            self._brief(pipeline.lineup, self._embeddings.size, self._config.window.size)
         batch = self._read(paused)
         batch.check_embeddings(self._embeddings)
         now = time.time()

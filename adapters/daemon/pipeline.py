@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from itertools import chain
 
 from adapters.config.schema import Config
 from adapters.daemon.results import load_service
@@ -18,7 +19,7 @@ from monitor.harm.calibration import HarmSummary
 from monitor.labels.review import Review
 from monitor.memory import JOB_DOCUMENTS
 from monitor.records import Record
-from monitor.service import Summary
+from monitor.service import BLOCK_DOCUMENTS, Summary
 from monitor.slices import Slice
 from monitor.window import OpenWindow, Pace
 
@@ -135,7 +136,10 @@ class Pipeline:
             yield self._close(self.window.summary, now, obstacle())
         if self.sampler:
             blocks = self.sampler.ready(blocks, self.window.size)
-        for block, (summary, predictions) in zip(blocks, self._service.score(blocks), strict=True):
+        at_once = max(BLOCK_DOCUMENTS // self._config.window.size, 1)  # workers may hand over a whole burst
+        passes = (blocks[start : start + at_once] for start in range(0, len(blocks), at_once))
+        scored = chain.from_iterable(map(self._service.score, passes))
+        for block, (summary, predictions) in zip(blocks, scored, strict=True):
             window = self.window
             window.absorb(summary)
             self._keep(block, predictions, min(self._config.window.size / window.size, 1.0))

@@ -1,7 +1,7 @@
 """What the coordinator tells its workers, as one file in `bundle_dir`."""
 
 import hashlib
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import msgspec
@@ -22,13 +22,14 @@ class Briefing:
     """
 
     protocol: int
-    term: str
     reading: str  # a digest of the settings that workers must share
     lineup: Lineup
     slice_ms: int
     embedding_size: int
     partitions: int
-    offsets: dict[str, int]  # by partition, how far the coordinator has counted
+    allowance: int  # bytes, for each partition
+    term: str = ""
+    offsets: dict[str, int] = field(default_factory=dict)  # by partition, how far the coordinator has counted
 
 
 def reading_digest(config: Config) -> str:

@@ -167,19 +167,10 @@ class Member:
         firsts = list_offsets(clients, assigned, OffsetSpec.EARLIEST)
         ends = list_offsets(clients, assigned, OffsetSpec.LATEST, committed=False)
         for partition in assigned:
-            own, first, end = committed.get(partition), firsts[partition], ends[partition]
-            asked = (
-                own.offset
-                if own and own.metadata == briefing.term
-                else briefing.offsets.get(label(partition))
+            there = range(firsts[partition], ends[partition])
+            starts[partition] = _start(
+                partition, committed.get(partition), there, briefing, self._settings.start
             )
-            offset = first if asked is None else asked
-            # As in one process, `start` is for a topic that was never read, and not for its later partitions.
-            if asked is None and not any(name.startswith(f"{partition.topic}/") for name in briefing.offsets):
-                offset = {"earliest": first, "latest": end, "group": own.offset if own else first}[
-                    self._settings.start
-                ]
-            starts[partition] = Start(asked, min(max(offset, first), end))
             self._consumer.seek(partition, starts[partition].offset)
         self._consumer.resume(*assigned)
         return starts
@@ -197,6 +188,16 @@ class Member:
             with suppress(errors.KafkaError):  # left open, it would hold the coordinator up
                 producer.abort_transaction()
             raise
+
+
+def _start(partition: TopicPartition, committed: Any, there: range, briefing: Briefing, policy: str) -> Start:
+    """The group's offset holds only if it was committed in this term."""
+    current = committed and committed.metadata == briefing.term
+    wanted = asked = committed.offset if current else briefing.offsets.get(label(partition))
+    # As in one process, the policy is for a topic that was never read, and not for its later partitions.
+    if asked is None and not any(name.startswith(f"{partition.topic}/") for name in briefing.offsets):
+        wanted = {"latest": there.stop, "group": committed and committed.offset}.get(policy)
+    return Start(asked, min(max(wanted or 0, there.start), there.stop))
 
 
 def _send(producer: Any, messages: Sequence[Message]) -> None:

@@ -13,7 +13,7 @@ from adapters.sources.base import Batch
 from adapters.store.saved import increment
 from monitor.records import Record
 from monitor.service import Service
-from monitor.slices import Piece
+from monitor.slices import Allowance, Piece
 
 QUIET_SECONDS = 1.0  # after which a partition's slice is sent unfinished, so that it holds up no other
 REJECTIONS_SENT = 20  # in a parcel
@@ -48,7 +48,7 @@ class Reading:
         on_arrival: Callable[[Sequence[Record]], None],
     ) -> None:
         self._name, self._briefing, self._service, self._parser = name, briefing, service, parser
-        self._on_arrival = on_arrival
+        self._on_arrival, self._allowance = on_arrival, Allowance(briefing.allowance)
         self._clock, self._last_message_at = 0, 0.0
         self._open(start.asked, start.offset)
         self._parcel.lost = 0 if start.asked is None else max(start.offset - start.asked, 0)
@@ -102,4 +102,5 @@ class Reading:
 
     def _open(self, start: int | None, end: int) -> None:
         versions = {bundle.kind: bundle.version for bundle in self._briefing.lineup.bundles()}
-        self._parcel, self._piece = Parcel(self._briefing.term, versions, start, end), Piece(self._service)
+        self._parcel = Parcel(self._briefing.term, versions, start, end)
+        self._piece = Piece(self._service, self._allowance)

@@ -22,7 +22,7 @@ from adapters.sources.kafka.resuming import RECREATED
 from adapters.sources.kafka.source import FAR_BEHIND_OFFSETS, POLL_SECONDS
 from adapters.store.saved import Lineup
 from monitor.errors import InputError
-from monitor.slices import Slice
+from monitor.slices import Allowance, Slice
 
 log = logging.getLogger(__name__)
 
@@ -33,6 +33,10 @@ SLICES_AT_ONCE = 1000
 class _Head(NamedTuple):
     parcel: Parcel | None  # None for one of another term
     position: Position  # past it, in the summaries topic
+
+    @property
+    def slice(self) -> int | None:
+        return self.parcel.slice if self.parcel else None
 
 
 @dataclass
@@ -45,6 +49,10 @@ class _Held:
     rest: Batch = field(default_factory=Batch)
     positions: Progress = field(default_factory=dict)  # in the input and the summaries
 
+    def takes(self, began: int | None) -> bool:
+        """A parcel that comes too late for its own slice joins this one, as does one with no messages."""
+        return began is None or (self.began is not None and began <= self.began)
+
 
 class SummarySource:
     """A slice goes on once each partition has passed it or has nothing unread, so no lag skews the mix."""
@@ -53,7 +61,7 @@ class SummarySource:
         assert config.source.kafka
         self._config, self._kafka = config, config.source.kafka
         security_options(self._kafka)
-        self._slack = 2 * config.workers.slice
+        self._slack, self._reading = 2 * config.workers.slice, reading_digest(config)
         # Under the keys that one process uses, so that either can take over from the other.
         counted = load_positions(positions, self._kafka.topics)
         self._counted = {partition: at.offset for partition, at in counted.items()}
@@ -71,22 +79,21 @@ class SummarySource:
         self._held = _Held()
         self._reached: Offsets = dict(self._counted)  # with the heads and what is held
 
-    def brief(self, lineup: Lineup, embedding_size: int) -> None:
+    def brief(self, lineup: Lineup, embedding_size: int, window_size: int) -> None:
         """Call between transactions, with what is in service."""
         if not (partitions := len(self._inbox.ends)):
             return
-        known = self._briefing
-        if known and (known.lineup, known.partitions) == (lineup, partitions) and self._written == known:
-            return
-        slice_ms = round(1000 * self._config.workers.slice)
-        wanted = Briefing(
-            PROTOCOL, "", reading_digest(self._config), lineup, slice_ms, embedding_size, partitions, {}
-        )
-        if known is None:  # what the workers did while no coordinator ran may still hold
-            with suppress(InputError):
+        slice_ms, known = round(1000 * self._config.workers.slice), self._briefing
+        allowance = Allowance.for_each(partitions, window_size)
+        wanted = Briefing(PROTOCOL, self._reading, lineup, slice_ms, embedding_size, partitions, allowance)
+        if known is None:
+            self._moved_at = time.monotonic()
+            with suppress(InputError):  # what the workers did while no coordinator ran may still hold
                 known = read_briefing(self._config.bundle_dir)
-        same = known and replace(known, term="", offsets={}) == wanted
-        self._announce(replace(wanted, term=known.term) if known and same else wanted)
+        if known is None or replace(known, term="", offsets={}) != wanted:
+            self._announce(wanted)
+        elif known != self._written:
+            self._announce(known)
 
     def poll(self, limit: int, *, wait: bool = True) -> Batch:
         batch, deadline = Batch(), time.monotonic() + wait * POLL_SECONDS
@@ -110,11 +117,8 @@ class SummarySource:
 
     def health(self) -> Health:
         problem, due = self._fetcher.problem or self._unwritable, self._inbox.ends_due
-        if (
-            not problem
-            and self._awaited
-            and time.monotonic() > self._moved_at + self._slack + LONGEST_SILENCE
-        ):
+        silence = time.monotonic() - self._moved_at
+        if not problem and self._awaited and silence > self._slack + LONGEST_SILENCE:
             problem = f"no worker reports on the unread messages of {label(self._awaited[0])}"
         lag = sum(max(end - self._counted.get(partition, 0), 0) for partition, end in due.items())
         return Health(problem, caught_up=bool(due) and lag <= FAR_BEHIND_OFFSETS, lag=lag if due else None)
@@ -128,29 +132,18 @@ class SummarySource:
         while self._briefing:
             self._fill(patience)
             held, heads, patience = self._held, self._heads, 0.0
-            slices = {
-                partition: head.parcel.slice if head.parcel else None for partition, head in heads.items()
-            }
-            due = [
-                p
-                for p, began in slices.items()
-                if began is None or (held.began is not None and began <= held.began)
-            ]
-            for partition in due:
-                self._hold(partition, heads.pop(partition))
-            if due:
+            if due := [partition for partition, head in heads.items() if held.takes(head.slice)]:
+                for partition in due:
+                    self._hold(partition, heads.pop(partition))
                 continue
-            self._awaited = [
-                p
-                for p, end in self._inbox.ends.items()
-                if p not in heads and p not in held.passed and self._reached.get(p, 0) < end
-            ]
+            unread = (p for p, end in self._inbox.ends.items() if self._reached.get(p, 0) < end)
+            self._awaited = [p for p in unread if p not in heads and p not in held.passed]
             if not self._awaited:
                 self._moved_at = time.monotonic()
                 if held.positions:
                     return True
                 if heads:
-                    held.began = min(began for began in slices.values() if began is not None)
+                    held.began = min(head.slice or 0 for head in heads.values())
                     continue
             if (patience := deadline - time.monotonic()) <= 0:
                 return False
@@ -169,9 +162,7 @@ class SummarySource:
                 broken |= parcel.start != self._reached.get(partition)
                 self._reached[partition] = parcel.end
         if self._notice_recreated_topics() or broken:
-            log.info(
-                "the workers go back to what has been counted, since their summaries do not go on from it"
-            )
+            log.info("the workers go back to what has been counted, as their summaries do not follow on")
             self._announce(replace(self._briefing, term=""))
 
     def _notice_recreated_topics(self) -> bool:

@@ -90,16 +90,11 @@ class Worker(Collector):
             raise InputError(
                 "the coordinator has other topics, `group_id` or reading settings than this worker"
             )
-        known, service = self._briefed or (None, None)
-        if not (
-            known and service and (known.lineup, known.partitions) == (briefing.lineup, briefing.partitions)
-        ):
-            service = load_service(briefing.lineup, self._config.bundle_dir, {})
-            # A text that the traffic often repeats may be keyed to one partition, and so be commoner there.
-            repeats = replace(
-                service.reference.repeats, shares=service.reference.repeats.shares * briefing.partitions
+        known, service = self._briefed or (briefing, None)
+        if service is None or (known.lineup, known.partitions) != (briefing.lineup, briefing.partitions):
+            service = _for_one_partition(
+                load_service(briefing.lineup, self._config.bundle_dir, {}), briefing.partitions
             )
-            service = replace(service, reference=replace(service.reference, repeats=repeats))
             log.info("scoring with %s", ", ".join(f"{b.kind} {b.version}" for b in briefing.lineup.bundles()))
         self._briefed, self._briefing_at = (briefing, service), time.monotonic() + BRIEFING_SECONDS
         return self._briefed
@@ -146,3 +141,9 @@ class Worker(Collector):
         if messages:
             self._documents += documents * self._member.publish(messages, offsets)
             self._publish_at = time.monotonic() + PUBLISH_SECONDS
+
+
+def _for_one_partition(service: Service, partitions: int) -> Service:
+    """A text that the traffic often repeats may be keyed to one partition, and so be commoner there."""
+    repeats = replace(service.reference.repeats, shares=service.reference.repeats.shares * partitions)
+    return replace(service, reference=replace(service.reference, repeats=repeats))

@@ -13,17 +13,18 @@ from adapters.fleet.briefing import read_briefing
 from tests.workspace import Workspace, traffic, wait_until
 
 SLICE_MS = 1000
+LARGE = 2100  # a window for which workers summarise every piece of over 100 documents
 
 
 class Fleet:
     """Messages get made-up timestamps, a slice for each call of `send`, so no test waits for the clock."""
 
-    def __init__(self, workspace, broker, partitions):
+    def __init__(self, workspace, broker, partitions, window=100):
         self.workspace, self.broker, self.partitions = workspace, broker, partitions
         self.topic = broker.create_topic(partitions=partitions)
         self.sent, self._clock = [], (int(time.time()) - 3600) * 1000
         source = {"kafka": broker.source_config(self.topic)}
-        workspace.configure(source=source, workers={"slice": "1s"}, window={"size": 100, "max_age": None})
+        workspace.configure(source=source, workers={"slice": "1s"}, window={"size": window, "max_age": None})
 
     def coordinator(self):
         return self.workspace.start("--role", "coordinator")
@@ -64,7 +65,7 @@ class Fleet:
 
 def test_every_document_counts_once_through_a_kill_a_newcomer_and_restarts(fitted, broker):
     fitted.configure(retrain={"launcher": "none"})
-    fleet, seeds = Fleet(fitted, broker, partitions=6), iter(range(100, 999))
+    fleet, seeds = Fleet(fitted, broker, partitions=6, window=LARGE), iter(range(100, 999))
 
     def flow():
         """Slices that are summarised, and ones whose documents travel whole."""
@@ -115,15 +116,14 @@ def test_a_slow_worker_is_no_drift_and_a_shift_is_caught_as_by_one_process(works
     reference = [record for name, share in mix.items() for record in reviews(name, 100 * share, seed=0)]
     workspace.write("reference.jsonl", reference)
     workspace.configure(retrain={"launcher": "none"})
-    fleet = Fleet(workspace, broker, partitions=3)
-    workspace.configure(window={"size": 600, "max_age": None})
+    fleet = Fleet(workspace, broker, partitions=3, window=LARGE)
     workspace.run("fit")
     alone = Workspace(tmp_path / "alone").copy_from(workspace)
     alone.configure(source={"kafka": broker.source_config(fleet.topic, group_id=f"{fleet.topic}-alone")})
 
     def send(shares, seeds):
         for seed in seeds:
-            records, places = keyed(shares, 600, seed)
+            records, places = keyed(shares, LARGE, seed)
             fleet.send(records, partition=places.__getitem__)
 
     fleet.coordinator()
@@ -132,11 +132,11 @@ def test_a_slow_worker_is_no_drift_and_a_shift_is_caught_as_by_one_process(works
     workspace.wait_for(windows=1)
     done = fast.metrics()["worker_documents_total"]
     slow.process.send_signal(signal.SIGSTOP)
-    send(mix, range(101, 109))
-    wait_until(lambda: fast.metrics()["worker_documents_total"] >= done + 8 * 80, pause=0.1)
+    send(mix, range(101, 106))
+    wait_until(lambda: fast.metrics()["worker_documents_total"] >= done + 5 * 300, pause=0.1)
     slow.process.send_signal(signal.SIGCONT)
     fleet.await_all()
-    assert (workspace.status().windows, workspace.events("incident")) == (9, [])
+    assert (workspace.status().windows, workspace.events("incident")) == (6, [])
 
     send({"novels": 5, "phones": 3, "cameras": 2}, range(109, 113))
     fleet.assert_each_counted_once()
@@ -152,13 +152,13 @@ def test_a_slow_worker_is_no_drift_and_a_shift_is_caught_as_by_one_process(works
 
 
 def test_a_promotion_reaches_every_worker_while_documents_flow(fitted, broker):
-    fleet, predictions = Fleet(fitted, broker, partitions=2), broker.create_topic()
+    fleet, predictions = Fleet(fitted, broker, partitions=2, window=LARGE), broker.create_topic()
     fitted.configure(outputs={"predictions": {"topic": predictions}})
     fleet.coordinator()
     workers, seeds = fleet.workers(2), iter(range(100, 999))
 
     def versions_after_more():
-        fleet.send(traffic("cameras", 700, next(seeds)))
+        fleet.send(traffic("cameras", LARGE, next(seeds)))
         return {worker.metrics()["worker_model_version"] for worker in workers}
 
     wait_until(lambda: versions_after_more() == {2}, pause=1)
@@ -215,6 +215,23 @@ def test_gaps_and_overlaps_are_mended_and_real_losses_counted(fitted, broker):
     broker.create_topic(fleet.topic, partitions=2)
     fleet.send(traffic("novels", 2400, 6))
     fitted.wait_for(lost=300, documents=3600)
+
+
+def test_a_burst_is_cut_into_windows_and_an_idle_partition_holds_nothing_up(fitted, broker):
+    fitted.configure(retrain={"launcher": "none"})
+    fleet = Fleet(fitted, broker, partitions=3)
+    fleet.send(traffic("cameras", 60))
+    fitted.configure(source={"kafka": broker.source_config(fleet.topic, start="latest")})
+    fleet.coordinator()
+    fleet.workers(1)
+    wait_until(lambda: fitted.query(f"SELECT 1 FROM positions WHERE key = 'kafka:{fleet.topic}/2'"))
+    burst = [{"text": record.text} for record in (*traffic("novels", 800, 10), *traffic("cameras", 650, 11))]
+    stamps = [round(1000 * time.time()) + 3_600_000 * (place == 7) for place in range(len(burst))]
+    broker.produce(fleet.topic, burst, partition=lambda place: place % 2, timestamps=stamps)
+    fitted.wait_for(documents=1450)
+    windows = [(window["documents"], window["drift"]) for window in fitted.events("window")]
+    assert windows == [(100, False)] * 8 + [(100, True)] * 6
+    assert fitted.states("incident") == ["opened"]
 
 
 def test_a_corrected_field_name_reads_the_input_again(fitted, broker):

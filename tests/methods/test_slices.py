@@ -12,7 +12,7 @@ from adapters.fleet.parcel import MOST_BYTES, Parcel, decode, encode
 from monitor.drift.fitting import Selection, fit_reference
 from monitor.records import Record, lot
 from monitor.service import Service
-from monitor.slices import KEPT_OF_SLICE, MOST_LOOSE, Piece, Slice
+from monitor.slices import KEPT_OF_SLICE, MOST_LOOSE, Allowance, Piece, Slice
 
 TEXTS = [f"{record.text} {n}" for n, record in enumerate(reviews("phones", 6000, seed=1))]
 RECORDS = [Record(text, id=str(n), time=float(n)) for n, text in enumerate(TEXTS)]
@@ -23,8 +23,8 @@ def service(table):
     return Service(fit_reference(Selection.of(reviews("novels", 300, seed=0)), table))
 
 
-def sent(service, records, times=None):
-    piece, parcel = Piece(service), Parcel("term", {}, 0, len(records))
+def sent(service, records, times=None, allowance=None):
+    piece, parcel = Piece(service, allowance or Allowance(0)), Parcel("term", {}, 0, len(records))
     for start in range(0, len(records), 400):
         piece.add(records[start : start + 400], (times or [0] * len(records))[start : start + 400])
     piece.finish()
@@ -58,9 +58,23 @@ def test_loose_documents_come_back_in_order_and_ties_take_turns(service):
     assert [int(record.id) for record in part.loose()] == [0, 5, 1, 2, 6, 3, 4, 7]
 
 
+def test_a_burst_travels_whole_but_a_lasting_flood_is_summarised(service):
+    allowance = Allowance(Allowance.for_each(partitions=24, window_size=250))
+
+    def whole(count, second):
+        digest, loose, _ = sent(service, RECORDS[:count], [1000 * second] * count, allowance)
+        assert (digest.documents, len(loose)) in ((count, 0), (0, count))
+        return bool(loose)
+
+    assert [whole(1500, second) for second in (0, 5, 10, 15)] == [True, False, False, False]
+    assert whole(MOST_LOOSE, 15)
+    assert [whole(1500, second) for second in (80, 140)] == [True, True]
+    assert not whole(6000, 9999)
+
+
 def test_huge_documents_are_counted_and_never_overfill_a_message(service):
     records = [Record("a plot", id=str(n), model="x" * 1_000_000) for n in range(40)]
-    digest, loose, _ = sent(service, records)
+    digest, loose, _ = sent(service, records, allowance=Allowance(10**9))
     assert (digest.documents, loose, len(digest.kept)) == (40, [], 4)
 
 
