@@ -83,6 +83,7 @@ def adapt_heavy(
         return [network.logits(rows), corpus.vectors[rows] @ fast.weights + fast.bias]
 
     if settings.self_training and len(corpus.novel) >= LEAST_NOVEL and spent() < 1:
+        network.steady()
         # In a hurry, no more than the rest of the training could use.
         most = min(MOST_TAUGHT, len(course.values) * network.recipe.steps_per_pull * network.recipe.batch)
         rows = corpus.novel[sample(np.ones(len(corpus.novel), bool), most)]

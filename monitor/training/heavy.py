@@ -12,6 +12,7 @@ from monitor.records import Record
 from monitor.training.network import Network, Recipe
 
 _READ_AT_ONCE = 256
+_RECENCY = 4  # the running average of the weights rests mostly on the last quarter of the steps
 
 
 class Heavy(nn.Module, ABC):
@@ -62,6 +63,7 @@ class HeavyNetwork(Network):
         self.model, self.recipe, self._texts = model.to(model.device), model.recipe, texts
         self._parameters = [each for each in model.parameters() if each.requires_grad]
         self.optimiser = torch.optim.AdamW(self._parameters, model.rate, fused=True)
+        self._average, self._steps = [each.detach().clone() for each in self._parameters], 0
         # bfloat16 about halves the time where the hardware has it, and is emulated, slowly, elsewhere.
         self._halved = (
             torch.cuda.is_bf16_supported(including_emulation=False)
@@ -79,6 +81,14 @@ class HeavyNetwork(Network):
         torch.autograd.backward(loss)
         nn.utils.clip_grad_norm_(self._parameters, 1.0)
         self.optimiser.step()
+        for average, latest in zip(self._average, self._parameters, strict=True):
+            average.lerp_(latest.detach(), _RECENCY / (self._steps + _RECENCY))
+        self._steps += 1
+
+    def steady(self) -> None:
+        """Go to the running average. At the full rate, the weights lean towards the last batches."""
+        for average, latest in zip(self._average, self._parameters, strict=True):
+            latest.detach().copy_(average)
 
     def set_rate(self, share: float) -> None:
         self.optimiser.param_groups[0]["lr"] = share * self.model.rate

@@ -22,10 +22,12 @@ from monitor.training.bandit import BANDITS, Standing
 from monitor.training.bilstm import BiLstm
 from monitor.training.corpus import Corpus
 from monitor.training.course import Course, Plan, unhurried
+from monitor.training.heavy import HeavyNetwork
 from monitor.training.losses import distance_loss
 from monitor.training.pipelines import corpus_of
 from monitor.training.self_training import PseudoLabels
 from monitor.training.settings import BETAS, Distance, TrainingSettings
+from monitor.training.transformer import LEAST_TOKENS, cropped
 
 CAMERAS = reviews("cameras", 500, seed=1)
 SOURCES = {name: reviews(name, 500, seed=0) for name in ("novels", "phones", "groceries")}
@@ -192,6 +194,32 @@ def test_a_bilstms_answer_does_not_depend_on_its_batch(archive, table):
     records = [CAMERAS[0], Record("?!"), Record("lens " * 5000), Record("unheardof")]
     alone = [model.predict([record]).confidence[0] for record in records]
     assert model.predict(records).confidence == pytest.approx(alone, abs=1e-5)
+
+
+def test_a_steadied_network_sheds_the_lean_of_its_last_batches(archive, table):
+    corpus = Corpus.of(archive, CAMERAS, [])
+    network = HeavyNetwork(BiLstm.maker(corpus, table.word_vectors, 0)(), corpus.texts)
+    rows = corpus.target[:8]
+
+    def lean():
+        return float(np.diff(network.logits(rows)).mean())
+
+    for label in [0, 1] * 15 + [1] * 4:
+        logits = network.forward(rows, training=True)[1]
+        network.descend(torch.nn.functional.cross_entropy(logits, torch.full((len(rows),), label)))
+    before = lean()
+    network.steady()
+    assert abs(lean()) < before / 2
+
+
+@given(st.integers(1, 384), st.integers(0, 1000))
+def test_a_crop_is_one_stretch_between_the_markers(length, seed):
+    tokens = list(range(length))
+    own = cropped(tokens, np.random.default_rng(seed))
+    assert (own[0], own[-1]) == (0, length - 1)
+    assert min(length, LEAST_TOKENS + 2) <= len(own) <= length
+    assert set(np.diff(own[1:-1])) <= {1}
+    assert len(set(own)) == len(own)
 
 
 @pytest.mark.parametrize("start", ["", "\ufeff", "3 2\r\n"])
