@@ -132,11 +132,11 @@ def test_a_slow_worker_is_no_drift_and_a_shift_is_caught_as_by_one_process(works
     workspace.wait_for(windows=1)
     done = fast.metrics()["worker_documents_total"]
     slow.process.send_signal(signal.SIGSTOP)
-    send(mix, range(101, 106))
-    wait_until(lambda: fast.metrics()["worker_documents_total"] >= done + 5 * 300, pause=0.1)
+    send(mix, range(101, 109))
+    wait_until(lambda: fast.metrics()["worker_documents_total"] >= done + 8 * 300, pause=0.1)
     slow.process.send_signal(signal.SIGCONT)
     fleet.await_all()
-    assert (workspace.status().windows, workspace.events("incident")) == (6, [])
+    assert (workspace.status().windows, workspace.events("incident")) == (9, [])
 
     send({"novels": 5, "phones": 3, "cameras": 2}, range(109, 113))
     fleet.assert_each_counted_once()
