@@ -96,4 +96,4 @@ def _network(stored: OtherModel, folder: Path) -> "HeavyModel":
     use_threads(heavy_threads())
     if stored.encoder == "bilstm":
         return BiLstm.of_tensors(stored.classes, stored.tensors)
-    return TransformerClassifier(*load_transformer(str(folder)))
+    return TransformerClassifier(*load_transformer(str(folder)), stored.classes)

@@ -1,6 +1,7 @@
 """What heavy encoders start from: a Hugging Face model, or word vectors."""
 
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -15,6 +16,10 @@ from monitor.errors import InputError
 def require_transformers() -> None:
     if not find_spec("transformers"):
         raise missing_extra("the `transformer` encoder")
+
+
+def transformer_errors(name: str) -> AbstractContextManager[None]:
+    return hub_errors(f"{name} cannot be loaded as a transformer")
 
 
 def load_transformer(name: str, classes: list[str] | None = None) -> tuple[Any, Any]:
@@ -32,11 +37,21 @@ def load_transformer(name: str, classes: list[str] | None = None) -> tuple[Any, 
             "problem_type": "single_label_classification",
             "ignore_mismatched_sizes": True,
         }
-    with hub_errors(f"{name} cannot be loaded as a transformer"):
-        model = transformers.AutoModelForSequenceClassification.from_pretrained(
-            name, dtype="float32", use_safetensors=True, trust_remote_code=False, **head
+    with transformer_errors(name):
+        model, loading = transformers.AutoModelForSequenceClassification.from_pretrained(
+            name,
+            dtype="float32",
+            use_safetensors=True,
+            trust_remote_code=False,
+            output_loading_info=True,
+            **head,
         )
         tokenizer = transformers.AutoTokenizer.from_pretrained(name, trust_remote_code=False)
+    # `transformers` fills in what is missing: weights at random, and a tokenizer that knows no word.
+    if not classes and (missing := sorted(loading["missing_keys"])):
+        raise InputError(f"{name} lacks some of a classifier's weights, such as {missing[0]}")
+    if len(tokenizer) <= len(tokenizer.all_special_ids) + 1:
+        raise InputError(f"{name} has no tokenizer; save it there with `tokenizer.save_pretrained`")
     if tokenizer.pad_token_id is None:
         raise InputError(f"{name} has no padding token; name an encoder, such as one of BERT's family")
     return model, tokenizer

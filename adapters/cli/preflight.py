@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from urllib.parse import urlsplit
 
+from adapters.artifacts.classifier_report import agreement_sentence
 from adapters.artifacts.deployments import load_scorer
 from adapters.artifacts.embedding_table import load_table
 from adapters.artifacts.frozen_encoder import FrozenEncoder
@@ -19,11 +20,13 @@ from adapters.config.labeller import LabellerSettings
 from adapters.config.monitors import check_side_by_side, shared_http
 from adapters.config.schema import Config, Retrain
 from adapters.config.units import Command, is_loopback
+from adapters.daemon.job_input import own_classifier
 from adapters.daemon.notifications import webhook_url
 from adapters.daemon.stream_reference import AWAITED, configured_datasets
 from adapters.daemon.torch_need import torch_need
 from adapters.formats.datasets import Datasets
 from adapters.jobs.launchers.choice import sample_manifest
+from adapters.jobs.own_classifier import classifier_to_train
 from adapters.store.database import LOCK
 from adapters.system.files import is_locked
 from adapters.views.status import open_reader, read_deployment, read_status
@@ -73,7 +76,9 @@ def preflight(config: Config, *, port_is_held: bool = False) -> Iterator[tuple[s
     yield from _try_outputs(config)
     yield "Torch", _try_torch(config, deployment, datasets)
     yield from _try_retraining(config.retrain)
-    if config.retrain.encoder in ("hybrid", "auto") and not config.retrain.on_kubernetes:
+    if classifier := list(_try_own_classifier(config, datasets)):
+        yield from classifier
+    elif config.retrain.encoder in ("hybrid", "auto") and not config.retrain.on_kubernetes:
         yield "Encoder", _try_sentence_encoder(config)
     if config.retrain.on_kubernetes:
         from adapters.jobs.launchers.kubernetes import try_launcher
@@ -154,9 +159,25 @@ def _try_torch(config: Config, deployment: Deployment | None, datasets: Datasets
 def _try_retraining(settings: Retrain) -> Iterator[tuple[str, str]]:
     if settings.encoder == "transformer":
         require_transformers()
+    if settings.pretrained and settings.encoder == "fast":
+        yield "Encoder", "`retrain.pretrained` is not used, since `retrain.encoder` is `fast`"
     for key, command in (("command", settings.command), ("on_promotion", settings.on_promotion)):
         if command:
             yield "Program", f"`retrain.{key}` runs {_find_program(f'retrain.{key}', command)}"
+
+
+def _try_own_classifier(config: Config, datasets: Datasets) -> Iterator[tuple[str, str]]:
+    name = own_classifier(config.retrain, served_by_user=bool(datasets.reference.predicted))
+    if name is None or config.retrain.on_kubernetes or datasets is AWAITED:
+        return
+    reference = list(datasets.reference.records(config))
+    settings, classes = config.retrain.training(), config.stream_options.classes
+    if own := classifier_to_train(settings, classes, reference, reference):
+        facts = own.facts(())
+        outputs = (each if each == read else f"{each} as {read}" for each, read in facts["outputs"].items())
+        yield "Classifier", f"A retrain goes on from {name}, with its classes {', '.join(outputs)}"
+        if facts["agreement"]:
+            yield "", agreement_sentence(facts["agreement"], "that answered the reference")
 
 
 def _try_sentence_encoder(config: Config) -> str:

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from adapters.artifacts.vector_source import reference_fingerprint
 from adapters.config.schema import Config
-from adapters.daemon.job_input import job_domains
+from adapters.daemon.job_input import classifier_to_calibrate, job_domains
 from adapters.formats.datasets import Datasets, DatasetStats, write_records
 from adapters.jobs.folder import FitTask, JobFolder, Result
 from adapters.store.writer import Store
@@ -64,6 +64,8 @@ class FitPlan:
             doubted_before=None if self.new_reference_file else self._store.state.label_state.doubted_before,
             adopted=bool(model and self._recorded_since),
             unlabelled_reference=datasets.needs_audit,
+            pretrained=classifier_to_calibrate(config.retrain) if not self._limitation else None,
+            classes=config.stream_options.classes,
         )
         folder.write_input(
             task,

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
-from adapters.config.schema import Config
+from adapters.config.schema import Config, Retrain
 from adapters.jobs.folder import CheckTask, JobFolder, RecalibrateTask, RefitTask, RetrainTask, Task
 from adapters.store.reader import Reader
 from adapters.store.writer import Store
@@ -29,6 +29,7 @@ def write_input(job: Job, config: Config, store: Store, lifecycle: Lifecycle) ->
         "doubted_before": store.state.label_state.doubted_before,
         "adopted": deployment.adopted,
         "unlabelled_reference": deployment.unlabelled_reference,
+        "classes": config.stream_options.classes,
     }
     task: Task
     bundles = {"model": deployment.model}
@@ -45,10 +46,16 @@ def write_input(job: Job, config: Config, store: Store, lifecycle: Lifecycle) ->
             documents = store.fairly_labelled(job.first_window, LAST_CHECK_LABELS)
         case RetrainJob():
             command = settings.command if settings.launcher == "command" else None
-            task = RetrainTask(settings.training(config.embedding), command, **common)
+            task = RetrainTask(
+                settings.training(config.embedding),
+                command,
+                _logged(store, deployment, job),
+                pretrained=own_classifier(settings, served_by_user=deployment.served_by_user),
+                **common,
+            )
             documents = (record for record, _ in store.documents(job.first_window, JOB_DOCUMENTS))
         case _:
-            task = RecalibrateTask(**common)
+            task = RecalibrateTask(pretrained=classifier_to_calibrate(settings), **common)
             bundles["calibration"] = None if deployment.needs_calibration else deployment.estimator
     JobFolder.of(job, config.bundle_dir).write_input(
         task,
@@ -56,6 +63,27 @@ def write_input(job: Job, config: Config, store: Store, lifecycle: Lifecycle) ->
         {name: own for name, own in domains.items() if name not in deployment.excluded},
         {name: config.bundle_dir / bundle.folder for name, bundle in bundles.items() if bundle},
     )
+
+
+def own_classifier(settings: Retrain, *, served_by_user: bool) -> str | None:
+    """`retrain.pretrained`, where a retrain goes on from it if it proves to be a classifier.
+
+    `auto` gives the daemon only models that it can serve without torch.
+    """
+    trains = settings.launches(served_by_user=served_by_user) and settings.launcher != "command"
+    suits = settings.encoder == "transformer" or (settings.encoder == "auto" and served_by_user)
+    return settings.pretrained if trains and suits else None
+
+
+def classifier_to_calibrate(settings: Retrain) -> str | None:
+    """Calibrations run beside the daemon, whose Pod is not sized for a model that Kubernetes Jobs train."""
+    return None if settings.on_kubernetes else own_classifier(settings, served_by_user=True)
+
+
+def _logged(store: Reader, deployment: Deployment, job: RetrainJob) -> int:
+    since = max(job.first_window, deployment.recorded_since or 0)
+    documents = store.documents(since, JOB_DOCUMENTS) if deployment.served_by_user else ()
+    return sum(1 for _ in documents)
 
 
 def job_domains(

@@ -26,6 +26,8 @@ class _Task(msgspec.Struct, tag=True, kw_only=True):
     doubted_before: str | None = None  # the stream domain from which labels may mean something else
     adopted: bool = False  # the user now serves the input's model, so their files' predictions are another's
     unlabelled_reference: bool = False
+    pretrained: str | None = None  # `retrain.pretrained`, where it may be the user's own classifier
+    classes: tuple[str, ...] | None = None  # the config's, which name such a classifier's outputs
 
     @property
     def answers_as_labels(self) -> bool:
@@ -52,6 +54,7 @@ class RetrainTask(_Task):
 
     training: TrainingSettings
     command: Command | None  # the user's program, which trains in place of ours
+    logged: int = 0  # how many of the latest documents have the answers of a model that the user now serves
 
 
 class RecalibrateTask(_Task):

@@ -9,9 +9,10 @@ from adapters.artifacts.card import facts_of, write_card
 from adapters.artifacts.torch_install import has_torch
 from adapters.jobs.command import train_by_command
 from adapters.jobs.folder import JobFolder, Result, RetrainTask
+from adapters.jobs.model_in_service import classifier_to_retrain
 from adapters.jobs.train_model import train_model
 from monitor.errors import InputError
-from monitor.models.classifier import Model, SlowModel
+from monitor.models.classifier import Model, Predictions, SlowModel
 from monitor.performance.calibration import calibrate
 from monitor.performance.estimator import PerformanceEstimator
 from monitor.performance.evaluation import Evaluation, OutOfFold
@@ -19,9 +20,11 @@ from monitor.progress import within
 from monitor.records import Record
 from monitor.training.corpus import Corpus
 from monitor.training.gate import Gate
+from monitor.training.missing_answers import with_missing_answers
 from monitor.training.pipelines import Domains, archive_of
 
 TRAINING_SHARE = 0.6  # of a job's time; the gate and the calibration need the rest
+_ANOTHER_MODEL = "Its starting model does not give the recorded answers; check `retrain.pretrained`."
 
 
 def retrain(
@@ -36,6 +39,16 @@ def retrain(
         raise InputError("the recent documents are no longer kept (see `retention.documents`)")
     deadline = time.monotonic() + task.timeout
     archive = archive_of(domains, task.doubted_before)
+    earlier, logged = target[: len(target) - task.logged], target[len(target) - task.logged :]
+    folder.report("Loading the model", 0)
+    own = classifier_to_retrain(folder, task, archive.records, logged)
+    is_another = bool(own and own.agreement and not own.in_service)
+    if own and own.in_service and task.adopted:
+        incumbent = own.model
+    elif own and own.in_service:
+        archive = archive_of(with_missing_answers(domains, own.model), task.doubted_before)
+    elif is_another:  # nothing here is the model in service, so only its recorded answers stand for it
+        incumbent, target = None, [*Predictions.unanswered(len(earlier)).onto(earlier), *logged]
     budget = min(task.training.time_budget or task.timeout, TRAINING_SHARE * task.timeout)
     settings = replace(
         task.training, time_budget=budget, encoder="fast" if task.command else task.training.encoder
@@ -48,6 +61,9 @@ def retrain(
         trained = train_by_command(
             task.command, folder.path / "command", archive, target, corpus, ranking, seconds
         )
+    elif own:  # asking it has used some of the time
+        left = min(budget, TRAINING_SHARE * (deadline - time.monotonic()))
+        trained = train_model(corpus, replace(settings, time_budget=left), report, own=own)
     else:
         trained = train_model(corpus, settings, report, folder.vector_cache)
     folder.report("Testing the model", 0.8)
@@ -55,8 +71,10 @@ def retrain(
     verdict = Gate(out_of_fold, target, corpus).verdict(
         Evaluation.of(incumbent, archive), evaluation, task.objective
     )
+    if is_another:
+        verdict = replace(verdict, reason=f"{verdict.reason} {_ANOTHER_MODEL}")
     superseded = [name for name in domains if name not in archive.names]
-    facts = facts_of(domains, target, settings, trained.training_report, verdict, superseded)
+    facts = facts_of(domains, target, settings, trained.training_report, verdict, superseded) | trained.facts
     if task.command:
         facts["encoder"] = "command"
 

@@ -27,6 +27,7 @@ from adapters.jobs.folder import (
     Result,
     RetrainTask,
 )
+from adapters.jobs.model_in_service import with_its_answers
 from adapters.jobs.retraining import retrain
 from adapters.system.files import publish
 from adapters.system.garbage import skip_collection_at_exit
@@ -57,6 +58,8 @@ def work(folder: JobFolder) -> tuple[Result, list[Made]]:
     model, previous = (
         load_model(path) if (path := folder.input / name).exists() else None for name in ("model", "previous")
     )
+    if isinstance(task, FitTask | RecalibrateTask) and not task.adopted:
+        domains = with_its_answers(task, domains)
     result, made = Result(), list[Made]()
     match task:
         case FitTask():

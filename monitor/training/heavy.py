@@ -49,17 +49,26 @@ class HeavyModel(nn.Module, ABC):
         return hidden, logits
 
     @torch.no_grad()
-    def predict(self, records: Sequence[Record]) -> Predictions:
+    def probabilities(self, texts: list[str]) -> np.ndarray:
         self.eval()
-        texts, logits = [record.text for record in records], [np.zeros((0, len(self.classes)))]
+        logits = [np.zeros((0, len(self.classes)))]
         for start in range(0, len(texts), _PREDICTION_BATCH):
             logits.append(self.read(texts[start : start + _PREDICTION_BATCH])[1].cpu().numpy())
-        return Predictions.likeliest(softmax(np.concatenate(logits)), self.classes)
+        return softmax(np.concatenate(logits))
+
+    def predict(self, records: Sequence[Record]) -> Predictions:
+        return Predictions.likeliest(self.probabilities([record.text for record in records]), self.classes)
+
+    @property
+    def output_layer(self) -> nn.Linear:
+        layers = (each for each in self.modules() if isinstance(each, nn.Linear))
+        return [layer for layer in layers if layer.out_features == len(self.classes)][-1]
 
 
 class HeavyNetwork(Network):
     def __init__(self, model: HeavyModel, texts: list[str]) -> None:
         self.model, self.schedule, self._texts = model.to(model.device), model.schedule, texts
+        self.outputs = list(range(len(model.classes)))  # the model's output for each class of the corpus
         self._parameters = [each for each in model.parameters() if each.requires_grad]
         self.optimiser = torch.optim.AdamW(self._parameters, model.rate, fused=True)
         self._average, self._steps = [each.detach().clone() for each in self._parameters], 0
@@ -71,6 +80,10 @@ class HeavyNetwork(Network):
         )
 
     def forward(self, rows: np.ndarray, *, training: bool) -> tuple[Tensor, Tensor]:
+        hidden, logits = self._read(rows, training=training)
+        return hidden, logits[:, self.outputs]
+
+    def _read(self, rows: np.ndarray, *, training: bool) -> tuple[Tensor, Tensor]:
         self.model.train(training)
         with torch.autocast(self.model.device.type, torch.bfloat16, enabled=self._bfloat16):
             return self.model.read([self._texts[row] for row in rows])
@@ -88,6 +101,14 @@ class HeavyNetwork(Network):
         """Load the running average of the weights, since the latest are biased to the last batches."""
         for average, latest in zip(self._average, self._parameters, strict=True):
             latest.detach().copy_(average)
+
+    @torch.no_grad()
+    def shift_logits(self, offsets: np.ndarray) -> bool:
+        """Add an offset to each class's logit, in the weights. False if the last layer has no bias."""
+        bias: Tensor | None = self.model.output_layer.bias
+        if bias is not None:
+            bias[self.outputs] += torch.from_numpy(offsets - offsets.mean()).to(bias)
+        return bias is not None
 
     def set_rate(self, share: float) -> None:
         self.optimiser.param_groups[0]["lr"] = share * self.model.rate

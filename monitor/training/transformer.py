@@ -11,7 +11,8 @@ from torch import Tensor
 from monitor.training.heavy import HeavyModel
 from monitor.training.network import TrainingSchedule
 
-MAX_TOKENS = 384
+MAX_TOKENS = 384  # in training, and for good where the head is new
+MAX_SERVED_TOKENS = 512  # so that a user's own classifier reads here what it reads in their server
 _CHARACTERS_PER_TOKEN = 16  # more than any text needs; the tokenizer is spared what would be cut anyway
 # Random cropping in training: how often, and the least share of a text that is kept. Chosen on FDU-MTL's dvd,
 # electronics and MR training files, not on the `transformer` benchmark's test files.
@@ -35,19 +36,56 @@ class TransformerClassifier(HeavyModel):
     )
     group = 5
 
-    def __init__(self, model: Any, tokenizer: Any, seed: int = 0) -> None:
-        """A model for sequence classification, and its tokenizer."""
-        super().__init__([model.config.id2label[index] for index in range(model.config.num_labels)])
+    def __init__(self, model: Any, tokenizer: Any, classes: list[str], seed: int = 0) -> None:
+        """A model for sequence classification, its tokenizer, and the class of each of its outputs."""
+        super().__init__(classes)
         self.model, self.tokenizer, self.padding = model.to(self.device), tokenizer, tokenizer.pad_token_id
         self._rng = np.random.default_rng(seed)
-        tokenizer.model_max_length = min(tokenizer.model_max_length, MAX_TOKENS)  # it is saved with the model
+        positions = getattr(model.config, "max_position_embeddings", 0)
+        self._most_tokens = min(tokenizer.model_max_length, MAX_SERVED_TOKENS)
+        if 0 < positions < self._most_tokens:
+            self._most_tokens = positions
         self.rate = 1e-4 * (384 / max(model.config.hidden_size, 384)) ** 2  # wider models need lower rates
 
     @classmethod
-    def maker(cls, load: Callable[[], tuple[Any, Any]], seed: int) -> Callable[[], "TransformerClassifier"]:
-        """A factory whose models all start from the same weights, so that trials of β are comparable."""
+    def with_new_head(
+        cls, load: Callable[[], tuple[Any, Any]], classes: list[str], seed: int
+    ) -> "TransformerClassifier":
         torch.manual_seed(seed)  # loading initialises the head at random
         model, tokenizer = load()
+        tokenizer.model_max_length = min(tokenizer.model_max_length, MAX_TOKENS)  # it is saved with the model
+        return cls(model, tokenizer, classes)
+
+    def maker(self, classes: list[str], seed: int) -> Callable[[], "TransformerClassifier"]:
+        """A factory of copies to train, which all start alike, so that trials of β are comparable.
+
+        Those of `classes` that it lacks get new outputs, after the others.
+        """
+        new = [name for name in classes if name not in self.classes]
+
+        def make() -> TransformerClassifier:
+            torch.manual_seed(seed)
+            made = TransformerClassifier(copy.deepcopy(self.model), self.tokenizer, self.classes, seed)
+            made._prepare_to_train()
+            if new:
+                made._add_outputs(new)
+            return made
+
+        return make
+
+    def _add_outputs(self, classes: list[str]) -> None:
+        """Each starts as the mean of the others, so it is never the likeliest until it has been trained."""
+        layer, config = self.output_layer, self.model.config
+        for name, old in list(layer.named_parameters()):
+            added = old.mean(0, keepdim=True).expand(len(classes), *old.shape[1:])
+            setattr(layer, name, torch.nn.Parameter(torch.cat([old, added]).detach()))
+        names = [*(config.id2label[index] for index in range(len(self.classes))), *classes]
+        config.id2label = dict(enumerate(names))
+        config.label2id = {name: index for index, name in enumerate(names)}
+        self.classes, layer.out_features = [*self.classes, *classes], len(names)
+
+    def _prepare_to_train(self) -> None:
+        model = self.model
         # Freeze the embeddings, or training would move the sources' words away from the target's.
         model.get_input_embeddings().requires_grad_(False)
         if not torch.cuda.is_available():
@@ -56,15 +94,11 @@ class TransformerClassifier(HeavyModel):
             if isinstance(module, torch.nn.Dropout):
                 module.p = 0  # two epochs do not overfit, and dropout takes half the time on a CPU
 
-        def make() -> TransformerClassifier:
-            torch.manual_seed(seed)
-            return cls(copy.deepcopy(model), tokenizer, seed)
-
-        return make
-
     def tokens(self, texts: list[str]) -> list[list[int]]:
-        starts = [text[: _CHARACTERS_PER_TOKEN * MAX_TOKENS] for text in texts]
-        whole = [own or [self.padding] for own in self.tokenizer(starts, truncation=True)["input_ids"]]
+        most = min(self._most_tokens, MAX_TOKENS) if self.training else self._most_tokens
+        starts = [text[: _CHARACTERS_PER_TOKEN * most] for text in texts]
+        encoded = self.tokenizer(starts, truncation=True, max_length=most)["input_ids"]
+        whole = [own or [self.padding] for own in encoded]
         return [cropped(own, self._rng) for own in whole] if self.training else whole
 
     def forward(self, tokens: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:

@@ -5,7 +5,7 @@
 {{- $data := false }}
 {{- range include "driftwarden.monitors" . | fromJson }}
   {{- $retrain := .retrain | default dict }}
-  {{- if and (ne ($retrain.encoder | default "fast") "fast") (hasPrefix "/data/" ($retrain.pretrained | default .embedding | default "")) }}
+  {{- if and (ne ($retrain.encoder | default (ternary "fast" "auto" (empty $retrain.pretrained))) "fast") (hasPrefix "/data/" ($retrain.pretrained | default .embedding | default "")) }}
     {{- $data = $.Values.data }}
   {{- end }}
 {{- end }}
