@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING
 
 import msgspec
 
+from adapters.artifacts.classifier_report import classifier_lines
 from adapters.artifacts.gate_report import Facts, Table, gate_lines, gate_tables
 from monitor.records import Record
 from monitor.stream.events import iso_time
@@ -83,6 +84,7 @@ def summary(facts: Facts) -> Iterator[tuple[str, str]]:
         yield "Training", "By `retrain.command`, whose output is in the folder `files`"
     elif "beta" in facts:
         yield "Training", "The {encoder} encoder and the {bandit} bandit, with seed {seed}".format_map(facts)
+        yield from classifier_lines(facts)
         if gain := facts.get("hybrid_gain"):
             verdict = "a clear gain" if facts["encoder"] == "hybrid" else "no clear gain"
             yield "", f"`auto` tried `hybrid` against `fast`, and found {verdict}: {_gained(gain)}"
@@ -114,9 +116,10 @@ def source_table(facts: Facts) -> Table:
         shown = "" if distance is None else f"{distance:.3f}{' (masked)' * (name in facts['masked'])}"
         pulls = "left out" if name in facts["excluded"] else str(facts["pulls"][name])
         by_model = f" ({source['model_labelled']:,} model-labelled)" if "model_labelled" in source else ""
-        return [name, f"{source['documents']:,}{by_model}", pulls, shown, source["fingerprint"]]
+        weight = f"{facts['favour'][name]:.2f}" if name in facts.get("favour", ()) else ""
+        return [name, f"{source['documents']:,}{by_model}", pulls, weight, shown, source["fingerprint"]]
 
-    header = ["source", "documents", "pulls", "distance", "fingerprint"]
+    header = ["source", "documents", "pulls", "weight", "distance", "fingerprint"]
     return header, [row(*each) for each in facts["sources"].items()]
 
 

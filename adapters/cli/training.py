@@ -28,6 +28,7 @@ from adapters.formats.named_fields import TrackedOptions
 from adapters.formats.read_file import read_file
 from adapters.formats.rejections import Rejection
 from adapters.formats.stream_check import require_names
+from adapters.jobs.own_classifier import classifier_to_train
 from adapters.jobs.train_model import train_model
 from adapters.system.progress_bar import progress_bar
 from monitor.errors import InputError
@@ -71,7 +72,9 @@ def train(
     pretrained: Annotated[
         str | None,
         typer.Option(
-            metavar="NAME", help="A hub model or its folder, by default MiniLM. For bilstm, or a GloVe file."
+            metavar="NAME",
+            help="A hub model or its folder, by default MiniLM. A classifier keeps its head and class names. "
+            "For bilstm, or a GloVe file.",
         ),
     ] = None,
     distance: Annotated[
@@ -115,13 +118,16 @@ def train(
         raise InputError(f"the target {target} has no documents")
     labelled_target = _validation(validation, options, sources) if validation else []
     require_names(options, "these files")
-    replaced = _prepare(out, encoder)
+    own = classifier_to_train(settings, options.classes, [each for part in sources.values() for each in part])
+    replaced = _prepare(out, "transformer" if own else encoder)
     corpus, excluded = corpus_of(sources, unlabelled, labelled_target)
     for name in excluded:
         log.warning("the source `%s` is not used: its labels contradict the others'", name)
     with progress_bar() as report:
-        trained = train_model(corpus, settings, report, cache and cache / CACHE_FILE)
-    facts = facts_of(sources, unlabelled, settings, trained.training_report, excluded=excluded)
+        trained = train_model(corpus, settings, report, cache and cache / CACHE_FILE, own)
+    facts = (
+        facts_of(sources, unlabelled, settings, trained.training_report, excluded=excluded) | trained.facts
+    )
     try:
         trained.save(out)
         for name in set(replaced) - set(transformer_files(out)):

@@ -182,6 +182,12 @@ class Retrain(Settings):
             return values | {"launcher": "command"}
         return values
 
+    @model_validator(mode="before")
+    @classmethod
+    def _a_pretrained_model_is_used(cls, values: Any) -> Any:
+        named = isinstance(values, dict) and values.get("pretrained")
+        return {"encoder": "auto"} | values if named else values
+
     @model_validator(mode="after")
     def _launcher_has_what_it_runs(self) -> Self:
         if self.launcher == "command" and self.command is None:

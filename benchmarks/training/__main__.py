@@ -3,6 +3,7 @@ from benchmarks.common import Bench
 from benchmarks.training.far_domains import far_domains
 from benchmarks.training.gate import promotions
 from benchmarks.training.imported_labels import stated_gains
+from benchmarks.training.mixed_archives import mixed_archives
 from benchmarks.training.paper_tables import table_3, table_4, table_5
 from benchmarks.training.short_texts import short_texts
 from benchmarks.training.sources import bad_sources, large_archive
@@ -17,6 +18,7 @@ PARTS = [
     sixteen_domains,
     far_domains,
     bandits,
+    mixed_archives,
     table_3,
     table_4,
     table_5,

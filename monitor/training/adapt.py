@@ -130,6 +130,8 @@ def adapt_heavy(
         corpus, fast_settings, lambda: spent() / FAST_SHARE, lambda *_: report("Scouting", 0)
     )
     prior = {name: max(pulls, 1) for name, pulls in ranking.pulls.items()}
+    if settings.bandit == "correlation":  # a deep network's changes do not add up source by source
+        settings = replace(settings, bandit="softmax")
     before = min(spent(), 0.5)
     plan = TrainingPlan(
         corpus, settings, prior, ranking.masked, lambda: (spent() - before) / (1 - before), report

@@ -7,18 +7,21 @@ from typing import NamedTuple
 import numpy as np
 
 from monitor.training.hyperparameters import Policy
+from monitor.training.validation import Validation
 
 INVERSE_TEMPERATURE = 2.0
 DISCOUNT = 0.9  # the decay of an arm's earlier rewards, since a domain helps less once it is learned
 PRIOR_PULLS = 2.0  # every arm starts with this many rewards of zero, which shrinks early estimates
 EXP3_EXPLORATION = 0.1  # the share of Exp3's pulls that is uniformly random; not tuned
+LEAST_FAVOUR = 0.02  # no source is dropped, since it may be the only one to know some words
 
 
 class ArmStatistics(NamedTuple):
-    """The model's loss and accuracy on the validation set."""
+    """The model's loss, accuracy and logits on the validation set."""
 
     loss: float
     accuracy: float
+    logits: np.ndarray
 
 
 class Bandit(ABC):
@@ -79,23 +82,71 @@ class RiverBandit(Bandit):
         self._record(arm, reward)
 
 
-class Softmax(Bandit):
-    """The default policy: a softmax over each arm's recent drops in validation loss, standardised."""
+class Proportional(Bandit):
+    """A policy that gives each arm a share of the pulls."""
 
     def __init__(self, prior: Mapping[str, float]) -> None:
         super().__init__(prior)
-        self._credit, self._total_shares, self._sums, self._counts = np.zeros((4, len(prior)))
-        self._loss_drops: list[float] = []
+        self._credit, self._total_shares = np.zeros((2, len(prior)))
+
+    @abstractmethod
+    def _preference(self) -> np.ndarray:
+        """The factor on each arm's prior."""
 
     def choose(self) -> int:
-        """Smooth weighted round robin, which follows the softmax shares without the noise of sampling."""
-        shares = self.prior * np.exp(INVERSE_TEMPERATURE * self.values)
+        """Smooth weighted round robin, which follows the shares without the noise of sampling."""
+        shares = self.prior * self._preference()
         shares /= shares.sum()
         self._total_shares += shares
         self._credit += shares
         arm = int(self._credit.argmax())
         self._credit[arm] -= 1
         return arm
+
+
+class Correlation(Proportional):
+    """The default policy. An arm's value is how well all that it has taught agrees with the labels.
+
+    That is the correlation of the validation labels with the sum of the changes that its pulls made to the
+    logits. One pull's fall in loss says far less: it mostly undoes the pull before it.
+    """
+
+    def __init__(self, prior: Mapping[str, float], validation: Validation) -> None:
+        super().__init__(prior)
+        self._validation, self._errors = validation, np.full(len(prior), np.inf)
+        self._changes: dict[int, np.ndarray] = {}
+
+    def reward(self, arm: int, before: ArmStatistics, after: ArmStatistics) -> None:
+        self.pulls[arm] += 1
+        self._changes[arm] = self._changes.get(arm, 0) + after.logits - before.logits
+        self.values[arm], self._errors[arm] = self._validation.correlation(self._changes[arm])
+
+    @property
+    def favour(self) -> np.ndarray:
+        """Each arm's upper confidence bound, as a share of the best value. It is 1 until shown lower."""
+        best = self.values.argmax()
+        if self.values[best] <= self._errors[best]:
+            return np.ones(len(self.names))
+        # A smaller source teaches less, though each of its documents may be worth as much.
+        smaller = np.maximum(self.prior[best] / self.prior, 1)
+        share = np.clip((self.values + self._errors) * smaller / self.values[best], 0, 1)
+        # The square compares explained variance. The sources' own labels only stand in for the target's.
+        return np.asarray(np.maximum(share**2 if self._validation.on_target else share, LEAST_FAVOUR))
+
+    def _preference(self) -> np.ndarray:
+        return self.favour
+
+
+class Softmax(Proportional):
+    """A softmax over each arm's recent drops in validation loss, standardised."""
+
+    def __init__(self, prior: Mapping[str, float]) -> None:
+        super().__init__(prior)
+        self._sums, self._counts = np.zeros((2, len(prior)))
+        self._loss_drops: list[float] = []
+
+    def _preference(self) -> np.ndarray:
+        return np.exp(INVERSE_TEMPERATURE * self.values)
 
     def reward(self, arm: int, before: ArmStatistics, after: ArmStatistics) -> None:
         self.pulls[arm] += 1
@@ -110,7 +161,9 @@ class Softmax(Bandit):
         return np.asarray(self._total_shares / self._total_shares.sum() / self.prior)
 
 
-def new_bandit(policy: Policy, prior: Mapping[str, float], seed: int) -> Bandit:
+def new_bandit(policy: Policy, prior: Mapping[str, float], seed: int, validation: Validation) -> Bandit:
+    if policy == "correlation":
+        return Correlation(prior, validation)
     if policy == "softmax":
         return Softmax(prior)
     return RoundRobin(prior) if policy == "round_robin" else RiverBandit(policy, prior, seed)

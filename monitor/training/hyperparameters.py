@@ -6,7 +6,7 @@ from typing import Literal
 Encoder = Literal["fast", "hybrid", "auto", "bilstm", "transformer"]
 HEAVY_ENCODERS = ("bilstm", "transformer")  # they need torch in service too
 Distance = Literal["l2", "cosine", "mmd", "fld", "coral", "mixture", "class_conditional"]
-Policy = Literal["softmax", "ucb1", "thompson", "exp3", "round_robin"]
+Policy = Literal["correlation", "softmax", "ucb1", "thompson", "exp3", "round_robin"]
 
 BETAS = (0.01, 0.1, 1.0)  # the candidates for β in the DistanceNet paper's equation 2
 # What is tried against β = 0 where the settings name neither a distance nor β. Each did best at this β in
@@ -20,7 +20,7 @@ class TrainingSettings:
     distance: Distance | None = None
     beta: float | None = None  # the weight of the distance in the loss; by default, chosen on validation
     seed: int = 0
-    bandit: Policy = "softmax"
+    bandit: Policy = "correlation"
     mask_quantile: float = 0.75  # sources farther from the target than this get no distance loss
     self_training: bool = True
     pretrained: str | None = None  # the sentence encoder, the transformer, or the BiLSTM's word vectors

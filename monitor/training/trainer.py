@@ -46,7 +46,6 @@ class Trainer(Generic[N]):
     def __init__(self, plan: TrainingPlan, network: N, beta: float, distance: Distance = "mixture") -> None:
         self.network, self.beta, self.distance, self._plan = network, beta, distance, plan
         corpus, schedule = plan.corpus, network.schedule
-        self.bandit = new_bandit(plan.settings.bandit, plan.prior, plan.settings.seed)
         self.values: list[np.ndarray] = []  # the arms' values after each pull
         self.stopped = "at the planned end"
         self._rng = np.random.default_rng(plan.settings.seed)
@@ -54,7 +53,7 @@ class Trainer(Generic[N]):
         self._weights = (corpus.label >= 0).astype(np.float32)
         self._soft_labels = (corpus.label[:, None] == np.arange(len(corpus.classes))).astype(np.float32)
         self._has_pseudo_labels = False
-        documents = sum(len(corpus.sources[name]) for name in self.bandit.names)
+        documents = sum(len(corpus.sources[name]) for name in plan.prior)
         pulls = schedule.epochs * documents / (schedule.batch * schedule.steps_per_pull)
         self.planned = int(np.clip(pulls, schedule.min_pulls, schedule.max_pulls))
 
@@ -62,7 +61,9 @@ class Trainer(Generic[N]):
         kept = sample(np.ones(len(whole.rows), bool), schedule.validation_documents)
         weights = whole.weights[kept] / whole.weights[kept].sum()
         self.validation = replace(whole, rows=whole.rows[kept], labels=whole.labels[kept], weights=weights)
-        self._history = [self._validate()]
+        self.bandit = new_bandit(plan.settings.bandit, plan.prior, plan.settings.seed, self.validation)
+        self._latest = self._validate()
+        self._losses: list[float] = []  # on validation, after each pull
 
     @classmethod
     def on_trial(
@@ -146,8 +147,9 @@ class Trainer(Generic[N]):
         self.network.set_rate(min(rate, warm_up))
         for _ in range(schedule.steps_per_pull):
             self._step(next(self._sources[arm]), beta)
-        self._history.append(self._validate())
-        self.bandit.reward(arm, *self._history[-2:])
+        before, self._latest = self._latest, self._validate()
+        self._losses.append(self._latest.loss)
+        self.bandit.reward(arm, before, self._latest)
         self.values.append(self.bandit.values.copy())
 
     def _step(self, source: np.ndarray, beta: float) -> None:
@@ -167,14 +169,14 @@ class Trainer(Generic[N]):
 
     def _validate(self) -> ArmStatistics:
         logits = self.network.logits(self.validation.rows)
-        return ArmStatistics(self.validation.loss(logits), self.validation.accuracy(logits))
+        return ArmStatistics(self.validation.loss(logits), self.validation.accuracy(logits), logits)
 
     def _recent_loss(self, pulls: int) -> float:
-        return float(np.mean([each.loss for each in self._history[1:][-pulls:]]))
+        return float(np.mean(self._losses[-pulls:]))
 
     def _reset_batches(self, from_source: int, target: np.ndarray, from_target: int) -> None:
         sources = self._plan.corpus.sources
-        self._sources = [self._batches(sources[name], from_source) for name in self.bandit.names]
+        self._sources = [self._batches(sources[name], from_source) for name in self._plan.prior]
         self._targets = self._batches(target, from_target)
 
     def _batches(self, rows: np.ndarray, size: int) -> Iterator[np.ndarray]:

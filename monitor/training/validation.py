@@ -52,9 +52,21 @@ class Validation:
 
     def gain(self, new: np.ndarray, old: np.ndarray) -> Gain:
         falls = self._scaled_losses(old) - self._scaled_losses(new)
-        fall = float(self.weights @ falls)
-        error = float(np.linalg.norm(self.weights * (falls - fall)))
-        return Gain(self.accuracy(new) - self.accuracy(old), fall, error)
+        return Gain(self.accuracy(new) - self.accuracy(old), *self._mean_and_error(falls))
+
+    def correlation(self, logits: np.ndarray) -> tuple[float, float]:
+        """Pearson's correlation of the logits with the labels, over all classes, and its standard error.
+
+        Each class's mean is removed, so merely leaning towards the commonest class earns nothing.
+        """
+        scores, truth = logits - logits.mean(axis=1, keepdims=True), np.eye(logits.shape[1])[self.labels]
+        scores, truth = (each - self.weights @ each for each in (scores, truth))
+        spread = np.prod([self.weights @ np.square(each).sum(axis=1) for each in (scores, truth)]) ** 0.5
+        return self._mean_and_error((scores * truth).sum(axis=1) / (spread + 1e-12))
+
+    def _mean_and_error(self, values: np.ndarray) -> tuple[float, float]:
+        mean = float(self.weights @ values)
+        return mean, float(np.linalg.norm(self.weights * (values - mean)))
 
     def _scaled_losses(self, logits: np.ndarray) -> np.ndarray:
         logits = logits - logits.mean(axis=1, keepdims=True)

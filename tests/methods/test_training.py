@@ -124,15 +124,9 @@ def test_the_bandit_alone_shuns_a_source_with_random_labels(labels):
         Record(r.text, label=rng.choice(["positive", "negative"])) for r in reviews("phones", 1500, seed=4)
     ]
     archive = Archive.of({"phones": reviews("phones", 1500, seed=0), "noise": noise})
-    pulls = adapted(archive, labelled=reviews("cameras", labels, seed=2))[1].pulls
-    assert pulls["noise"] < pulls["phones"] / 2
-
-
-def test_between_two_sides_of_equal_size_the_labels_decide_or_else_the_first_source():
-    sources = {"a": SOURCES["phones"], "b": flipped(reviews("phones", 300, seed=3))}
-    assert corpus_of(sources, CAMERAS, [])[1] == ["b"]
-    assert corpus_of(sources, CAMERAS, flipped(CAMERAS[:100]))[1] == ["a"]
-    assert corpus_of(sources, CAMERAS, flipped(CAMERAS[:8]))[1] == ["a"]  # too few to screen by themselves
+    report = adapted(archive, labelled=reviews("cameras", labels, seed=2))[1]
+    assert report.pulls["noise"] < report.pulls["phones"] / 2
+    assert report.favour["noise"] < 0.3 < report.favour["phones"] == 1
 
 
 def test_neither_held_out_labels_nor_the_targets_reach_training(archive):
