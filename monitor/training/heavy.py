@@ -18,6 +18,7 @@ _AVERAGING_POWER = 4  # the running average of the weights rests mostly on the l
 class HeavyModel(nn.Module, ABC):
     schedule: TrainingSchedule
     rate: float
+    output_rate: float | None = None  # for the last layer, where it has a rate of its own
     group: int  # how many texts of like length are padded together on a CPU
     padding = 0
 
@@ -70,7 +71,9 @@ class HeavyNetwork(Network):
         self.model, self.schedule, self._texts = model.to(model.device), model.schedule, texts
         self.outputs = list(range(len(model.classes)))  # the model's output for each class of the corpus
         self._parameters = [each for each in model.parameters() if each.requires_grad]
-        self.optimiser = torch.optim.AdamW(self._parameters, model.rate, fused=True)
+        last = list(model.output_layer.parameters())
+        groups = [each for each in self._parameters if all(each is not own for own in last)], last
+        self.optimiser = torch.optim.AdamW([{"params": group} for group in groups], model.rate, fused=True)
         self._average, self._steps = [each.detach().clone() for each in self._parameters], 0
         # bfloat16 about halves the time where the hardware has it, and is emulated, slowly, elsewhere.
         self._bfloat16 = (
@@ -111,7 +114,8 @@ class HeavyNetwork(Network):
         return bias is not None
 
     def set_rate(self, share: float) -> None:
-        self.optimiser.param_groups[0]["lr"] = share * self.model.rate
+        rest, last = self.optimiser.param_groups
+        rest["lr"], last["lr"] = share * self.model.rate, share * (self.model.output_rate or self.model.rate)
 
 
 def use_threads(count: int | None) -> None:

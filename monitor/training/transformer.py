@@ -18,6 +18,8 @@ _CHARACTERS_PER_TOKEN = 16  # more than any text needs; the tokenizer is spared 
 # electronics and MR training files, not on the `transformer` benchmark's test files.
 CROP_PROBABILITY, MIN_CROP_SHARE = 0.7, 0.3
 LEAST_TOKENS = 20
+# At the encoder's rate, a new output cannot catch up with trained ones in a short job. Chosen on banking77.
+NEW_OUTPUT_RATE = 1e-3
 
 
 def cropped(tokens: list[int], rng: np.random.Generator) -> list[int]:
@@ -82,6 +84,7 @@ class TransformerClassifier(HeavyModel):
         names = [*(config.id2label[index] for index in range(len(self.classes))), *classes]
         config.id2label = dict(enumerate(names))
         config.label2id = {name: index for index, name in enumerate(names)}
+        self.output_rate = NEW_OUTPUT_RATE
         self.classes, layer.out_features = [*self.classes, *classes], len(names)
 
     def _prepare_to_train(self) -> None:
