@@ -2,6 +2,8 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from dataclasses import astuple, dataclass
+from itertools import combinations
 
 import numpy as np
 
@@ -12,40 +14,104 @@ from monitor.records import Record
 # A domain contradicts another when its model's AUC there is below this. An unrelated domain scores about 0.5,
 # and is kept because it may suit later traffic.
 CONTRADICTION_AUC = 0.42
+COMPARED_DOCUMENTS = 1000  # of each domain, where every pair is compared
 MIN_CLASS_DOCUMENTS = 10
 SUPERSEDED_AT = 2.0  # standard errors
 
 
-def contradicting(archive: Archive, trusted: str | None, suspects: list[str]) -> list[str]:
-    """The suspects whose model scores below chance on `trusted`, or without it on most other suspects."""
-    from sklearn.metrics import roc_auc_score
+@dataclass(frozen=True)
+class _Transfer:
+    """How a model that learned one domain's labels does on another's."""
 
+    documents: int = 0
+    auc: float = 0.5  # the mean over the classes that both have
+    # Of the documents of the classes that it ranks backwards, those that it gives to another such class.
+    swapped_share: float = 0.0
+
+    @classmethod
+    def of(cls, logits: np.ndarray, labels: np.ndarray, learned: np.ndarray) -> "_Transfer":
+        from scipy.stats import rankdata
+
+        if len(shared := np.intersect1d(labels, learned)) < 2:
+            return cls()
+        logits, members = logits[:, shared], labels[:, None] == shared
+        counts = members.sum(axis=0)
+        # The Mann-Whitney form of the AUC, which does all classes at once. scikit-learn's takes far longer.
+        mean_ranks = (rankdata(logits, axis=0) * members).sum(axis=0) / counts
+        aucs = (mean_ranks - (counts + 1) / 2) / (len(labels) - counts)
+        answers = shared[np.where(aucs < 0.5, logits, -np.inf).argmax(axis=1)]
+        swapped = (answers != labels)[members[:, aucs < 0.5].any(axis=1)]
+        return cls(len(labels), float(aucs.mean()), float(swapped.sum() / max(len(swapped), 1)))
+
+    def __add__(self, other: "_Transfer") -> "_Transfer":
+        if not (total := self.documents + other.documents):
+            return self
+        means = np.average([astuple(self), astuple(other)], axis=0, weights=[self.documents, other.documents])
+        return _Transfer(total, *means[1:])
+
+    @property
+    def is_clear(self) -> bool:
+        return abs(self.auc - 0.5) > max(0.5 - CONTRADICTION_AUC, 2 / np.sqrt(self.documents or 1))
+
+    @property
+    def is_backwards(self) -> bool:
+        return self.is_clear and self.auc < 0.5
+
+
+def contradicting(archive: Archive, trusted: str, suspects: list[str]) -> list[str]:
+    """The suspects whose model scores below chance on `trusted`."""
     suspects = [name for name in suspects if name != trusted]
-    if not suspects or len(archive.names) < 2:
+    transfers = _transfers(archive, suspects, [trusted], ~archive.held_out)
+    return [name for name in suspects if transfers[name, trusted].is_backwards]
+
+
+def opposed_sides(archive: Archive) -> list[tuple[list[str], list[str]]]:
+    """Each group of domains whose labels have two opposite meanings, as its larger side and its smaller.
+
+    Domains that say nothing of each other, such as those in other languages, are on no side.
+    """
+    from scipy.sparse.csgraph import connected_components
+
+    names = archive.names
+    if len(names) < 2:
         return []
-    training = ~archive.held_out
-    vectors = feature_space(archive, training).vectors(archive.terms)
-
-    def disagrees(scores: np.ndarray, own: np.ndarray, other_domain: str) -> bool:
-        rows = archive.rows_of(other_domain) & training
-        labels = archive.label[rows]
-        shared = np.intersect1d(labels, archive.label[own])
-        if len(shared) < 2:
-            return False
-        ranks = [roc_auc_score(labels == label, scores[rows, label]) for label in shared]
-        return bool(np.mean(ranks) < min(CONTRADICTION_AUC, 0.5 - 2 / np.sqrt(len(labels))))
-
+    transfers = _transfers(archive, names, names, archive.hash_sample(~archive.held_out, COMPARED_DOCUMENTS))
+    links = np.zeros((len(names), len(names)))
+    for (row, one), (column, other) in combinations(enumerate(names), 2):
+        both = transfers[one, other] + transfers[other, one]
+        # Where a rare class means something else in each domain, it is ranked backwards too. But only
+        # swapped names make two domains disagree on most documents.
+        if both.is_clear and (both.auc > 0.5 or both.swapped_share > 0.5):
+            links[row, column] = links[column, row] = both.auc - 0.5
     found = []
-    for name in suspects:
+    count, group_of = connected_components(links != 0)
+    for group in (np.flatnonzero(group_of == number) for number in range(count)):
+        # The signs of the leading eigenvector give the split that the most links agree with.
+        signs = np.linalg.eigh(links[np.ix_(group, group)]).eigenvectors[:, -1] > 0
+        sides = ([names[index] for index in group[signs == sign]] for sign in (signs[0], not signs[0]))
+        larger, smaller = sorted(sides, key=len, reverse=True)
+        if smaller:
+            found.append((larger, smaller))
+    return found
+
+
+def _transfers(
+    archive: Archive, learned: list[str], tested: list[str], tests: np.ndarray
+) -> dict[tuple[str, str], _Transfer]:
+    """From each domain of `learned` to each other one of `tested`, on its rows in the mask `tests`."""
+    if not learned:
+        return {}
+    training, transfers = ~archive.held_out, {}
+    vectors = feature_space(archive, training).vectors(archive.terms)
+    test_rows = {name: np.flatnonzero(archive.rows_of(name) & tests) for name in tested}
+    for name in learned:
         own = archive.rows_of(name) & training
-        weights, _ = fit_weights(vectors, archive.label, len(archive.classes), own, own & archive.held_out)
-        other_domains = [trusted] if trusted else [other for other in suspects if other != name][:5]
-        scores = vectors @ weights
-        if np.mean([disagrees(scores, own, other_domain) for other_domain in other_domains]) > 0.5:
-            found.append(name)
-    if trusted or len(found) < len(suspects) / 2:
-        return found
-    return contradicting(archive, suspects[0], suspects)  # no side has the majority, so the first decides
+        weights, bias = fit_weights(vectors, archive.label, len(archive.classes), own, own & archive.held_out)
+        for other, rows in test_rows.items():
+            if other != name:
+                logits = vectors[rows] @ weights + bias
+                transfers[name, other] = _Transfer.of(logits, archive.label[rows], archive.label[own])
+    return transfers
 
 
 def superseded(archive: Archive, first_new: str) -> list[str]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 from msgspec import structs
@@ -10,7 +11,7 @@ from monitor.errors import InputError
 from monitor.models.archive import REFERENCE, Archive, is_dated
 from monitor.models.classifier import Model, SlowModel
 from monitor.models.linear import fit_classifier
-from monitor.models.screening import contradicting, superseded, without_stray_classes
+from monitor.models.screening import contradicting, opposed_sides, superseded, without_stray_classes
 from monitor.performance.calibration import calibrate
 from monitor.performance.estimator import PerformanceEstimator
 from monitor.performance.evaluation import SLOW_QUESTIONS, Evaluation, OutOfFold
@@ -130,18 +131,25 @@ def corpus_of(
         )
     if not (rest := {name: own for name, own in sources.items() if name not in excluded}):
         raise InputError("the validation labels contradict every source's; are its classes swapped?")
-    if labelled_target:  # put the source that validates best first, since the first breaks a tie
-        rest = dict(
-            sorted(rest.items(), key=lambda source: -_correct_predictions(source[1], labelled_target))
-        )
     # Then screen the sources against each other.
-    excluded += contradicting(Archive.of(rest, 0), None, list(rest))
+    for larger, smaller in opposed_sides(Archive.of(rest, 0)):
+        if len(larger) > len(smaller):
+            excluded += smaller
+        elif labelled_target:
+            excluded += min(smaller, larger, key=partial(_correct_predictions, sources, labelled_target))
+        else:
+            one, other = (", ".join(f"`{name}`" for name in side) for side in (larger, smaller))
+            raise InputError(
+                f"the labels of {one} contradict those of {other}, as if one side's classes were swapped, "
+                "and nothing shows which side is right. Give labelled text of the target with --validation, "
+                "or leave one side out"
+            )
     archive = Archive.of({name: records for name, records in sources.items() if name not in excluded}, 0)
     return Corpus.of(archive, target[:: len(target) // MAX_TARGET_DOCUMENTS + 1], labelled_target), excluded
 
 
-def _correct_predictions(source: Sequence[Record], labelled: Sequence[Record]) -> int:
-    """How many of `labelled` a model trained on `source` alone gets right."""
-    archive = Archive.of({REFERENCE: source}, 0)
+def _correct_predictions(sources: Domains, labelled: Sequence[Record], names: list[str]) -> int:
+    """How many of `labelled` a model trained on those sources alone gets right."""
+    archive = Archive.of({name: sources[name] for name in names}, 0)
     answers = Model(fit_classifier(archive, ~archive.held_out), []).predict(labelled).labels
     return sum(answer == record.label for answer, record in zip(answers, labelled, strict=True))
