@@ -167,6 +167,10 @@ def main(folder: JobFolder) -> None:
     signal.alarm(math.ceil(folder.task().timeout))  # so that it ends even if its daemon never returns
     os.nice(10)  # intake comes first
     skip_collection_at_exit()
+    do_job(folder)
+
+
+def do_job(folder: JobFolder) -> None:
     try:
         result, made = work(folder)
     except InputError as error:

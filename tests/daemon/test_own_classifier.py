@@ -13,14 +13,17 @@ from adapters.artifacts.card import facts_of, write_card
 from adapters.artifacts.models import load_model
 from adapters.cli.preflight import preflight
 from adapters.jobs.folder import JobFolder, RecalibrateTask, RetrainTask
+from adapters.jobs.launchers.local import LocalJob
 from adapters.jobs.model_in_service import classifier_to_retrain, with_its_answers
 from adapters.jobs.own_classifier import classifier_to_train
+from adapters.jobs.runner import do_job
 from adapters.jobs.train_model import train_model
 from monitor.errors import InputError
 from monitor.records import Record
 from monitor.training.hyperparameters import TrainingSettings
 from monitor.training.output_classes import sample_to_check
 from monitor.training.pipelines import corpus_of
+from tests.daemon.shaped import run_once
 from tests.workspace import Workspace
 
 CLASSES = ["spam", "ham", "fraud"]  # in the order of the classifier's outputs
@@ -80,6 +83,13 @@ def first(tmp_path_factory):
     model.save_pretrained(folder)
     tokenizer.save_pretrained(folder)
     return folder
+
+
+@pytest.fixture(autouse=True)
+def quickly(monkeypatch):
+    """Jobs run in this process, which has imported torch already, and each batch is read whole."""
+    monkeypatch.setattr(LocalJob, "ensure_started", lambda job: do_job(job._folder))
+    monkeypatch.setattr("monitor.training.transformer.TransformerClassifier.group", 256)
 
 
 @pytest.fixture
@@ -170,7 +180,7 @@ def test_a_model_that_misses_a_rare_answer_is_not_the_one_in_service(first):
 
 
 def test_a_new_class_is_added_and_one_without_labels_is_kept(first, tmp_path):
-    everything, labelled = [*CLASSES, "refund"], documents(1500, ["spam", "ham", "refund"])
+    everything, labelled = [*CLASSES, "refund"], documents(600, ["spam", "ham", "refund"])
     own, bundle = start(first, labelled, listed=CLASSES), tmp_path / "job/input/model"
     corpus, settings = (
         corpus_of({"a": labelled}, documents(200, everything, 1), [])[0],
@@ -224,7 +234,7 @@ def test_it_is_retrained_published_and_promoted_when_the_logs_name_it(first, tmp
         assert "for 200 of 200 documents" in lines
 
         workspace.append(served(first, documents(1000, seed=1, spam="new")))
-        workspace.run("run", "--once")
+        run_once(workspace)
         bundle = Path(workspace.status().published_model)
         own = json.loads((bundle / "training.json").read_text())["own_classifier"]
         assert own["agreement"] == {"documents": 200, "same": 200, "is_enough": True}
@@ -233,5 +243,5 @@ def test_it_is_retrained_published_and_promoted_when_the_logs_name_it(first, tmp
         assert {record.prediction for record in logs} == {"SPAM", "HAM", "FRAUD"}
         assert accuracy(logs) > 0.9
         workspace.append([replace(record, label=None) for record in logs])
-        workspace.run("run", "--once")
+        run_once(workspace)
         assert workspace.states("model") == ["published", "promoted"]
