@@ -1,12 +1,15 @@
 """Whether a monitor will need torch, so that its absence shows at the start and not in a retrain."""
 
+from pathlib import Path
 from typing import NamedTuple
 
 from adapters.artifacts.card import read_facts
+from adapters.artifacts.classifier_files import is_classifier
 from adapters.artifacts.sentence_encoder import FOLDER, onnx_files
 from adapters.artifacts.torch_install import has_torch, require_torch
 from adapters.artifacts.vector_source import reference_fingerprint
-from adapters.config.schema import Config
+from adapters.config.schema import DEFAULT_EMBEDDING, Config
+from adapters.daemon.job_input import own_classifier
 from adapters.formats.datasets import Datasets
 from monitor.stream.deployment import Deployment
 from monitor.training.hyperparameters import HEAVY_ENCODERS
@@ -39,9 +42,18 @@ def torch_need(
         return None
     if retrain.encoder in HEAVY_ENCODERS:  # wherever it is trained, the daemon runs it afterwards
         return TorchNeed(f"`retrain.encoder: {retrain.encoder}`", "set `retrain.launcher: none`")
+    if not built_in and (name := own_classifier(retrain, served_by_user=True)) and _may_be_classifier(name):
+        return TorchNeed(
+            "a classifier in `retrain.pretrained`", "set `retrain.encoder` to `fast` or `hybrid`"
+        )
     if retrain.on_kubernetes:
         return None
     return TorchNeed("retraining the built-in model", "set `retrain.launcher: none` to only watch")
+
+
+def _may_be_classifier(name: str) -> bool:
+    """A start must not wait for the network, so a name on the hub is not looked up."""
+    return is_classifier(name) if Path(name).is_dir() else name != DEFAULT_EMBEDDING
 
 
 def _transformer(config: Config, deployment: Deployment | None, datasets: Datasets | None) -> str:

@@ -47,7 +47,7 @@ def with_its_answers(task: Task, domains: Domains) -> Domains:
     """For a calibration of the user's first model, which goes on without them if the model cannot be run."""
     if not (task.pretrained and unanswered_domains(domains)) or task.unlabelled_reference:
         return domains
-    reference = domains[REFERENCE]
+    reference = domains.get(REFERENCE, ())
     if all(record.prediction is None for record in reference):  # the built-in model is watched
         return domains
     try:

@@ -8,21 +8,21 @@ from pathlib import Path
 import numpy as np
 import pytest
 from msgspec.structs import replace
+from typer.testing import CliRunner
 
-from adapters.artifacts.card import facts_of, write_card
 from adapters.artifacts.models import load_model
+from adapters.cli.app import app
 from adapters.cli.preflight import preflight
+from adapters.formats.datasets import write_records
 from adapters.jobs.folder import JobFolder, RecalibrateTask, RetrainTask
 from adapters.jobs.launchers.local import LocalJob
 from adapters.jobs.model_in_service import classifier_to_retrain, with_its_answers
 from adapters.jobs.own_classifier import classifier_to_train
 from adapters.jobs.runner import do_job
-from adapters.jobs.train_model import train_model
 from monitor.errors import InputError
 from monitor.records import Record
 from monitor.training.hyperparameters import TrainingSettings
 from monitor.training.output_classes import sample_to_check
-from monitor.training.pipelines import corpus_of
 from tests.daemon.shaped import run_once
 from tests.workspace import Workspace
 
@@ -180,16 +180,18 @@ def test_a_model_that_misses_a_rare_answer_is_not_the_one_in_service(first):
 
 
 def test_a_new_class_is_added_and_one_without_labels_is_kept(first, tmp_path):
-    everything, labelled = [*CLASSES, "refund"], documents(600, ["spam", "ham", "refund"])
-    own, bundle = start(first, labelled, listed=CLASSES), tmp_path / "job/input/model"
-    corpus, settings = (
-        corpus_of({"a": labelled}, documents(200, everything, 1), [])[0],
-        TrainingSettings(beta=0),
-    )
-    trained = train_model(corpus, settings, own=own)
-    bundle.mkdir(parents=True)
-    trained.save(bundle)
-    write_card(bundle, facts_of({}) | trained.facts | {"pretrained": str(first)})
+    everything, bundle = [*CLASSES, "refund"], tmp_path / "job/input/model"
+    write_records(tmp_path / "a.jsonl", documents(600, ["spam", "ham", "refund"]))
+    write_records(tmp_path / "b.jsonl", documents(200, everything, seed=1))
+    files = {
+        "source": tmp_path / "a.jsonl",
+        "target": tmp_path / "b.jsonl",
+        "out": bundle,
+        "pretrained": first,
+    }
+    options = [f"--{name}={value}" for name, value in files.items()]
+    done = CliRunner().invoke(app, ["train", *options, "--beta=0", "--classes=spam,ham,fraud"])
+    assert "3 classes, and adds 1" in " ".join(done.stdout.split()), done.exception
 
     before, after = (json.loads((each / "config.json").read_text()) for each in (first, bundle))
     assert after["id2label"] == {"0": "SPAM", "1": "HAM", "2": "FRAUD", "3": "refund"}
@@ -225,12 +227,13 @@ def test_the_estimate_asks_the_model_about_domains_that_it_did_not_learn(first):
 
 
 def test_it_is_retrained_published_and_promoted_when_the_logs_name_it(first, tmp_path, embedding):
-    retrain = {"launcher": "local", "encoder": "auto", "pretrained": str(first), "beta": 0}
+    retrain = {"launcher": "local", "pretrained": str(first), "beta": 0}
     settings = {"classes": CLASSES, "window": {"size": 500}, "retrain": retrain, "embedding": embedding}
     with Workspace(tmp_path, decision={"retrain_cost": 30}, **settings) as workspace:
         workspace.write("reference.jsonl", served(first, documents(400)))
         lines = " ".join(text for _, text in preflight(workspace.config))
         assert "SPAM as spam" in lines
+        assert "Needed for a classifier in `retrain.pretrained`" in lines
         assert "for 200 of 200 documents" in lines
 
         workspace.append(served(first, documents(1000, seed=1, spam="new")))
