@@ -30,8 +30,7 @@ class TrafficProfile:
     def of(cls, text: Moments, sums: SignalSums, names: list[str]) -> "TrafficProfile":
         answers = {name: count for name, count in zip(names, sums.answers.tolist(), strict=True) if count}
         stated, rank = sums.signals[[Signal.HAS_CONFIDENCE, Signal.CONFIDENCE_RANK]].tolist()
-        variance = float(np.trace(text.covariance))
-        return cls(int(text.count), tuple(text.mean.tolist()), variance, answers, stated, rank)
+        return cls(int(text.count), tuple(text.mean.tolist()), text.variance, answers, stated, rank)
 
     def __add__(self, other: "TrafficProfile") -> "TrafficProfile":
         share = other.texts / (self.texts + other.texts)

@@ -47,7 +47,7 @@ class AnswerShares:
         """Of the answers, those that name no known class."""
         return float(self.answers[-1] / max(self.answers.sum(), 1))
 
-    @property
+    @cached_property
     def misnamed(self) -> bool:
         """Whether some or all of the classes seem to have other names than in the reference."""
         now, before = self.answers, self.reference_answers
@@ -87,6 +87,8 @@ class AnswerShares:
             np.abs(evidence(now, documents, before, earlier))
             > scipy.special.ndtri(false_alarms / 2 / len(now)) ** 2
         )
+        if not clear.any():
+            return []
         factor = np.abs(np.log((now + 0.5) / documents * earlier / (before + 0.5)))
         odds = (now + 0.5) / (documents - now + 0.5) * (earlier - before + 0.5) / (before + 0.5)
         moved = np.flatnonzero(clear & (np.maximum(odds, 1 / odds) > MOVED_AT))

@@ -8,6 +8,7 @@ import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -112,15 +113,14 @@ class Confusion:
 
     @cached_property
     def macro_f1(self) -> Figure:
-        value = macro_f1(self.matrix, self.documents)
-        slope = 0.0
+        scores = _F1Scores.of(self.matrix, self.documents)
+        value, slope = scores.mean, 0.0
         if self.slope is not None:
             step = max(Z_90 * self.uncertainty.down, 0.01)
             slope = (value - macro_f1(self.matrix + step * self.slope, self.documents)) / step
-        slope = max(slope, 1.0)
-        variance = _macro_f1_variance(self.matrix, self.documents)
+        slope, variance = max(slope, 1.0), scores.variance(self.matrix)
         margins = [Z_90 * (variance * noise + noise**2) ** 0.5 for noise in self._noises]
-        rooms = [_macro_f1_room(self.matrix, self.documents, noise) for noise in self._noises]
+        rooms = list(map(scores.room, self._noises))
         baseline = self.baseline.macro_f1 if self.baseline else None
         return self._figure(value, baseline, zip(margins, map(max, margins, rooms), strict=True), slope, 1.0)
 
@@ -234,31 +234,40 @@ def with_accuracy(mistakes: np.ndarray, answers: np.ndarray, accuracy: float) ->
 
 def macro_f1(matrix: np.ndarray, documents: float) -> float:
     """The mean F1 of the known classes that are the truth or the answer for any of the documents."""
-    f1, weights, _ = _f1_by_class(matrix, documents)
-    return float(weights @ f1)
+    return _F1Scores.of(matrix, documents).mean
 
 
-def _f1_by_class(matrix: np.ndarray, documents: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Also each class's weight in the mean, and the sum of its row and its column."""
-    totals = np.maximum(matrix.sum(axis=0) + matrix.sum(axis=1), 1e-12)
-    present = np.minimum(totals * documents, 1)
-    present[-1] = 0
-    return 2 * matrix.diagonal().clip(0) / totals, present / max(present.sum(), 1e-6), totals
+class _F1Scores(NamedTuple):
+    """By class."""
 
+    f1: np.ndarray
+    weights: np.ndarray  # in the mean
+    totals: np.ndarray  # the sum of its row and its column
 
-def _macro_f1_variance(matrix: np.ndarray, documents: float) -> float:
-    """For one document, by the delta method."""
-    f1, weights, totals = _f1_by_class(matrix, documents)
-    by_total, by_hit = weights * f1 / totals, 2 * weights / totals
-    hits = matrix.diagonal() @ (by_hit**2 - 4 * by_hit * by_total)
-    return max(float(totals @ by_total**2 + 2 * by_total @ matrix @ by_total + hits), 0.0)
+    @classmethod
+    def of(cls, matrix: np.ndarray, documents: float) -> "_F1Scores":
+        ones = np.ones(len(matrix))  # a product is several times as fast as a sum along an axis
+        totals = np.maximum(ones @ matrix + matrix @ ones, 1e-12)
+        present = np.minimum(totals * documents, 1)
+        present[-1] = 0
+        return cls(2 * np.maximum(matrix.diagonal(), 0) / totals, present / max(present.sum(), 1e-6), totals)
 
+    @property
+    def mean(self) -> float:
+        return float(self.weights @ self.f1)
 
-def _macro_f1_room(matrix: np.ndarray, documents: float, noise: float) -> float:
-    """What the right answers that chance may have withheld would add, as in Wilson's interval.
+    def variance(self, matrix: np.ndarray) -> float:
+        """Of the mean for one document, by the delta method."""
+        f1, weights, totals = self
+        by_total, by_hit = weights * f1 / totals, 2 * weights / totals
+        hits = matrix.diagonal() @ (by_hit**2 - 4 * by_hit * by_total)
+        return max(float(totals @ by_total**2 + 2 * by_total @ matrix @ by_total + hits), 0.0)
 
-    The delta method gives a class with no right answer no variance, however few documents it has.
-    """
-    f1, weights, totals = _f1_by_class(matrix, documents)
-    added = 2 * Z_90**2 * noise
-    return float(np.linalg.norm(weights * (1 - f1) * added / (totals + added)))
+    def room(self, noise: float) -> float:
+        """What the right answers that chance may have withheld would add, as in Wilson's interval.
+
+        The delta method gives a class with no right answer no variance, however few documents it has.
+        """
+        added = 2 * Z_90**2 * noise
+        gains = self.weights * (1 - self.f1) * added / (self.totals + added)
+        return math.sqrt(gains @ gains)

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Literal
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -208,6 +209,16 @@ class PerformanceEstimator:
 
     def answer_shares(self, window: PerformanceSums) -> AnswerShares:
         """It needs no estimate, so it also serves a window with few answers or none."""
+        if window not in self._shares_of:
+            self._shares_of[window] = self._checked_answer_shares(window)
+        return self._shares_of[window]
+
+    @cached_property
+    def _shares_of(self) -> WeakKeyDictionary[PerformanceSums, AnswerShares]:
+        """Most steps of judging a window ask for its shares."""
+        return WeakKeyDictionary()
+
+    def _checked_answer_shares(self, window: PerformanceSums) -> AnswerShares:
         counted = self.validation.reference if self.baseline_from_audit else self.reference
         shares = self._answer_shares(window.whole, self.validation, counted, window.unanswered)
         rank = self.scales.confidence_rank

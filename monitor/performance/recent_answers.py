@@ -1,7 +1,7 @@
 """The answers of recent windows together. One class of many is too rare to be judged in a single window."""
 
-from collections import Counter
 from dataclasses import dataclass, field, replace
+from itertools import repeat
 
 import numpy as np
 
@@ -23,8 +23,10 @@ class RecentAnswers:
             self.since, self.parts = model_since, []
         if not self.parts or sum(self.parts[-1].values()) >= PART_DOCUMENTS:
             self.parts.append({})
-        counts = Counter(dict(zip(window.classes, map(int, window.answers.tolist()), strict=False)))
-        self.parts[-1] = dict(counts + Counter(self.parts[-1]))
+        latest = self.parts[-1]
+        for name, count in zip(window.classes, window.answers.tolist(), strict=False):
+            if count:
+                latest[name] = latest.get(name, 0) + int(count)
         while self.documents - sum(self.parts[0].values()) > DOCUMENTS:
             del self.parts[0]
 
@@ -34,7 +36,10 @@ class RecentAnswers:
 
     def moved(self, window: AnswerShares) -> list[ClassShare]:
         """Against the reference of that window, by the largest factor first."""
-        counts = np.array([[part.get(name, 0) for name in window.classes] for part in self.parts]).sum(axis=0)
+        counts = sum(
+            (np.fromiter(map(part.get, window.classes, repeat(0)), int) for part in self.parts),
+            np.zeros(len(window.classes)),
+        )
         recent = replace(window, answers=np.append(counts, 0))
         shrunk = window.reference_answers + np.append(
             [_prior(window.reference_answers[:-1])] * len(counts), 0

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from enum import IntEnum
+from functools import cached_property
 
 import numpy as np
 import scipy
@@ -121,7 +122,7 @@ class SignalSums:
     signals: np.ndarray
     domains: np.ndarray  # how many documents resemble each labelled domain
 
-    @property
+    @cached_property
     def documents(self) -> int:
         return int(self.answers.sum())
 

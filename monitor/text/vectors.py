@@ -3,7 +3,7 @@
 import hashlib
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import chain
+from operator import attrgetter
 
 import numpy as np
 import scipy
@@ -52,7 +52,8 @@ class EmbeddingTable:
         splitter.no_truncation()
         return splitter
 
-    def _split(self, words: list[str]) -> list[list[int]]:
+    def _split(self, words: list[str]) -> tuple[np.ndarray, np.ndarray]:
+        """Every word's pieces, and each word's bounds among them."""
         splitter = self._splitter
         # The steps before the model take four fifths of the time, and BERT's leave an ASCII word as it is.
         model_suffices = (
@@ -60,22 +61,23 @@ class EmbeddingTable:
             and isinstance(splitter.pre_tokenizer, BertPreTokenizer)
             and not any(token.content.isalnum() for token in splitter.get_added_tokens_decoder().values())
         )
-        tokenize = splitter.model.tokenize
-        return [
-            [piece.id for piece in tokenize(word)]
-            if model_suffices and word.isascii()
-            else splitter.encode(word, add_special_tokens=False).ids
-            for word in words
-        ]
+        tokenize, number, pieces, bounds = splitter.model.tokenize, attrgetter("id"), list[int](), [0]
+        for word in words:
+            if model_suffices and word.isascii():
+                pieces += map(number, tokenize(word))
+            else:
+                pieces += splitter.encode(word, add_special_tokens=False).ids
+            bounds.append(len(pieces))
+        return np.array(pieces, int), np.array(bounds)
 
     def word_vectors(self, words: list[str]) -> np.ndarray:
         """For words from `split_words`: the mean of each one's pieces, or else a fixed random vector."""
-        split = self._split(words)
-        pieces, lengths = np.fromiter(chain.from_iterable(split), np.intp), np.fromiter(map(len, split), int)
-        owners, (used, columns) = np.repeat(np.arange(len(words)), lengths), np.unique_inverse(pieces)
-        cells = (1 / lengths[owners]).astype(np.float32), columns, np.append(0, lengths.cumsum())
+        pieces, bounds = self._split(words)
+        lengths, (used, rows) = np.diff(bounds), np.unique_inverse(pieces)
+        owners = np.repeat(np.arange(len(words)), lengths)
+        cells = (1 / lengths[owners]).astype(np.float32), rows, bounds
         means = scipy.sparse.csr_array(cells, (len(words), len(used)))
-        vectors: np.ndarray = means @ self.pieces[used].astype(np.float32)
+        vectors: np.ndarray = means @ self.pieces.take(used, axis=0).astype(np.float32)
         for row in {*np.flatnonzero(lengths == 0), *owners[pieces == self.unknown_piece]}:
             bits = np.unpackbits(np.frombuffer(hashlib.shake_128(words[row].encode()).digest(16), np.uint8))
             vectors[row] = 2.0 * bits[: self.dimensions] - 1
@@ -138,12 +140,12 @@ class Embedder:
         cosines = directions @ self._centres.T
         nearest = cosines.argmax(axis=1)
         # The rounding of a float32 product varies with the batch, so it must decide nothing.
-        least = np.take_along_axis(cosines, nearest[:, None], axis=1) - _NEAR_TIE
-        np.put_along_axis(cosines, nearest[:, None], -1, axis=1)
-        tied = np.unique(np.flatnonzero(cosines > least) // len(self._centres))
+        own = np.arange(len(nearest)), nearest
+        least, cosines[own] = cosines[own] - _NEAR_TIE, -1
+        tied = np.flatnonzero(cosines.max(axis=1) > least)
         nearest[tied] = (vectors[tied].astype(float) @ self._centres.T).argmax(axis=1)
         self._nearest["centre"][slots] = nearest
-        self._nearest["cosine"][slots] = np.einsum("ij,ij->i", directions, self._centres[nearest])
+        self._nearest["cosine"][slots] = np.vecdot(directions, self._centres.take(nearest, axis=0))
 
     def _evict(self, needed: int) -> None:
         """Evict half of the cache, words seen once first, so that unique ids do not push out real words."""
@@ -160,4 +162,4 @@ class Embedder:
 
 
 def unit_rows(rows: np.ndarray) -> np.ndarray:
-    return np.asarray(rows / np.maximum(np.linalg.norm(rows, axis=1, keepdims=True), 1e-12))
+    return np.asarray(rows / np.maximum(np.sqrt(np.vecdot(rows, rows)), 1e-12)[:, None])

@@ -66,8 +66,7 @@ def _is_well_mixed(baseline: Baseline, window: TextSummary) -> bool:
     own, now = baseline.profile.moments, window.profile.moments
     distance = np.square(now.mean - own.mean).sum() / (1 / now.count + 1 / own.count)
     runs = np.median(baseline.draw(baseline.sizes_around(now.count)[0])[:, QUICK.index("l2")]) ** 2
-    by_chance = np.trace(own.covariance)
-    return bool(MIXED_RATIO * (distance - by_chance) < runs - by_chance)
+    return bool(MIXED_RATIO * (distance - own.variance) < runs - own.variance)
 
 
 def _effective_size(reference: Reference, traffic: Documents, window: int) -> float:

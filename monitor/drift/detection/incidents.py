@@ -73,7 +73,7 @@ class Regime:
     def update(self, seq: int, window: Moments, *, changed: bool = False) -> None:
         """Extend the regime or start a new one. `changed` forces a new one, for shifts the mean hides."""
         mean = np.array(self.mean) if self.documents else window.mean
-        noise = np.trace(window.covariance) * (1 / window.count + 1 / max(self.documents, 1))
+        noise = window.variance * (1 / window.count + 1 / max(self.documents, 1))
         if changed or not self.documents or np.square(window.mean - mean).sum() > CHANGE_RATIO * noise:
             self.since, self.documents = seq, 0
         self.documents += window.count

@@ -234,5 +234,5 @@ class Baseline:
     @cached_property
     def _scatter(self) -> float:
         moments = self.profile.moments
-        variance = max(float(np.trace(moments.covariance)), 1e-12)
+        variance = max(moments.variance, 1e-12)
         return variance / max(float(moments.mean @ moments.mean) - variance / moments.count, variance * 1e-9)

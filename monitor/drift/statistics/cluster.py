@@ -22,7 +22,7 @@ class Cluster:
 
 def whitening(both: Moments) -> np.ndarray:
     """A ridge-regularised whitening matrix. The ridge keeps it from amplifying low-variance noise."""
-    covariance = both.covariance.astype(np.float32)
+    covariance = both.covariance.copy()
     variances = np.einsum("ii->i", covariance)  # a view, so this changes `covariance`
     variances += variances.mean() + 1e-9
     factor, _ = scipy.linalg.lapack.spotrf(covariance.T, lower=True, overwrite_a=True)
@@ -43,26 +43,23 @@ def find_cluster(source: Moments, target: Moments, whiten: np.ndarray) -> Cluste
     ([0.3, 0.8], 7)
     """
     gap = target.mean - source.mean
-    excess = (target.covariance - source.covariance).astype(np.float32, copy=False)
-    excess += outer(gap, gap, np.float32)
+    excess = outer(gap, gap)
+    excess += target.covariance
+    excess -= source.covariance
     *stack, dimensions = gap.shape
     basis = np.zeros((*stack, LANCZOS_STEPS, dimensions), np.float32)
     tridiagonal = np.zeros((*stack, LANCZOS_STEPS + 1, LANCZOS_STEPS + 1))
-    vector = gap.astype(np.float32) @ whiten.T
+    vector = (gap.astype(np.float32) @ whiten.T)[..., None, :]  # a row, so that stacks multiply pairwise
     for step in range(min(LANCZOS_STEPS, dimensions)):
-        length = np.sqrt(np.vecdot(vector, vector))
-        found = length >= 1e-6  # otherwise no direction is left, and the rest of the basis stays zero
-        basis[..., step, :] = unit = vector / np.where(found, length, np.inf)[..., None]
-        vector = _product(unit @ whiten, excess) @ whiten.T
-        parts = _product(vector, basis.mT)
-        tridiagonal[..., step + 1, step] = length * found
-        tridiagonal[..., step + 1, step + 1] = parts[..., step]
-        vector -= _product(parts, basis)
+        length = np.sqrt(vector @ vector.mT)
+        length[length < 1e-6] = np.inf  # no direction is left, so the rest of the basis stays zero
+        basis[..., step : step + 1, :] = unit = vector / length
+        vector = unit @ whiten @ excess @ whiten.T
+        parts = vector @ basis.mT
+        tridiagonal[..., step + 1, step] = length[..., 0, 0]
+        tridiagonal[..., step + 1, step + 1] = parts[..., 0, step]
+        vector -= parts @ basis
+    tridiagonal[tridiagonal == np.inf] = 0
     values, vectors = np.linalg.eigh(tridiagonal)
-    top = vectors[..., 1:, -1] * np.copysign(1, vectors[..., :1, -1])
-    return Cluster(values[..., -1], _product(top.astype(np.float32), basis) @ whiten)
-
-
-def _product(vector: np.ndarray, matrix: np.ndarray) -> np.ndarray:
-    """vector @ matrix, or that of each pair in two stacks."""
-    return np.asarray(vector[..., None, :] @ matrix)[..., 0, :]
+    top = vectors[..., None, 1:, -1] * np.copysign(1, vectors[..., None, :1, -1])
+    return Cluster(values[..., -1], (top.astype(np.float32) @ basis @ whiten)[..., 0, :])

@@ -10,7 +10,6 @@ from typing import Self
 
 import numpy as np
 import scipy
-from numpy.typing import DTypeLike
 
 DISTANCES = ("l2", "cosine", "mmd", "fld", "coral")
 FOURIER_FREQUENCIES = 256
@@ -81,18 +80,22 @@ class Moments(Additive):
         return np.asarray(self.total / self.count)
 
     @cached_property
-    def scatter(self) -> np.ndarray:
-        scatter: np.ndarray = self.outer - outer(self.total, self.mean, self.outer.dtype)
-        return scatter
+    def covariance(self) -> np.ndarray:
+        """In float32, like the vectors."""
+        covariance: np.ndarray = self.outer.astype(np.float32)
+        covariance -= outer(self.total, self.mean)
+        covariance *= 1 / max(self.count - 1, 1)
+        return covariance
 
     @cached_property
-    def covariance(self) -> np.ndarray:
-        return np.asarray(self.scatter / max(self.count - 1, 1))
+    def variance(self) -> float:
+        """Of one vector, summed over its dimensions."""
+        return float(self.outer.trace() - self.total @ self.mean) / max(self.count - 1, 1)
 
 
-def outer(first: np.ndarray, second: np.ndarray, dtype: DTypeLike) -> np.ndarray:
-    """np.outer, along the last axes."""
-    return np.asarray(np.einsum("...i,...j->...ij", first.astype(dtype), second.astype(dtype)))
+def outer(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """np.outer in float32, along the last axes."""
+    return np.asarray(np.einsum("...i,...j->...ij", first.astype(np.float32), second.astype(np.float32)))
 
 
 def distances(source: Moments, target: Moments) -> np.ndarray:
@@ -119,10 +122,11 @@ def _fisher(source: Moments, target: Moments, gap: np.ndarray) -> np.ndarray:
 
     The paper's summed scatter would shrink the distance as samples grow, and is singular on small ones.
     """
-    pooled = (source.scatter + target.scatter) / (source.count + target.count - 2)
+    share = np.float32((target.count - 1) / (source.count + target.count - 2))
+    pooled = (1 - share) * source.covariance + share * target.covariance
     variances = np.einsum("...ii->...i", pooled)  # a view, so this changes `pooled`
     variances += FISHER_RIDGE * variances.mean(axis=-1, keepdims=True) + 1e-6
-    solve, solved = scipy.linalg.get_lapack_funcs("posv", [pooled]), np.empty_like(gap)
+    solve, solved = scipy.linalg.lapack.sposv, np.empty_like(gap)
     for each in np.ndindex(gap.shape[:-1]):  # Cholesky, with no checks
         _, solved[each], _ = solve(pooled[each].T, gap[each], lower=True, overwrite_a=True)
     return np.asarray(np.vecdot(gap, solved))

@@ -41,10 +41,12 @@ class Answers:
         """`Profile.classes` for each list of `rows`."""
         predicted = self.predicted[rows]
         lists, places = np.nonzero((predicted >= 0) & (predicted < self.classes))
-        cells = lists * self.classes + predicted[lists, places], rows[lists, places]
-        shape = len(rows) * self.classes, len(vectors)
-        members = scipy.sparse.csr_array((np.ones(len(lists), np.float32), cells), shape)
-        sums = np.column_stack([np.diff(members.indptr).astype(np.float32), members @ vectors])
+        cells, shape = lists * self.classes + predicted[lists, places], (len(rows) * self.classes, len(lists))
+        members = scipy.sparse.csc_array(
+            (np.ones(len(cells), np.float32), cells, np.arange(len(cells) + 1)), shape
+        )
+        totals = members @ vectors.take(rows[lists, places], axis=0)
+        sums = np.column_stack([np.bincount(cells, minlength=shape[0]).astype(np.float32), totals])
         return sums.reshape(len(rows), self.classes, -1)
 
 

@@ -51,5 +51,6 @@ class Neighbours:
         nearness[same, places[same]] = -np.inf
         if excluded is not None:
             nearness[excluded] = -np.inf
+        nearest = nearness.max(axis=1)
         # A reference of one distinct text has no other candidate.
-        return np.asarray(np.nan_to_num(np.vecdot(vectors, vectors) - nearness.max(axis=1), posinf=0), float)
+        return np.where(nearest > -np.inf, np.vecdot(vectors, vectors) - nearest, 0).astype(float)

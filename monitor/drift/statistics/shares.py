@@ -54,6 +54,8 @@ def changed(
 ) -> list[int]:
     """The indices of the shares whose change is both significant and large, most significant first."""
     strength = np.abs(evidence(now, documents, before, earlier))
+    if not (strength > bar).any():
+        return []
     odds = (now + 0.5) / (documents - now + 0.5) * (earlier - before + 0.5) / (before + 0.5)
     clear = np.flatnonzero((strength > bar) & (np.maximum(odds, 1 / odds) > MIN_ODDS_RATIO))
     return list(map(int, clear[np.argsort(-strength[clear], kind="stable")]))
