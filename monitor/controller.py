@@ -72,7 +72,7 @@ class Controller:
             if self._engine is None or self._loaded is None:
                 pooled = self._backend.load_pool(deployment.reference.version)
             elif self._loaded.reference == deployment.reference:
-                pooled = self._engine.detector.pool.entries
+                pooled = self._engine.detector.pool.stored
             scorer, self._loaded = self._backend.load_scorer(deployment), deployment
             self._engine = Engine(
                 scorer, self._state, self._realised, self._costs, self._false_alarm_rate, pooled
@@ -87,12 +87,12 @@ class Controller:
         self._state.decision_outdated |= costs != self._costs
         self._costs, self._false_alarm_rate, old = costs, false_alarm_rate, self.engine
         self._engine = Engine(
-            old.scorer, self._state, self._realised, costs, false_alarm_rate, old.detector.pool.entries
+            old.scorer, self._state, self._realised, costs, false_alarm_rate, old.detector.pool.stored
         )
 
     def close_window(
         self, summary: Summary, labels: WindowLabels, model_name: str | None = None
-    ) -> Entry | None:
+    ) -> list[Entry]:
         """Returns what the drift detector's pool gained, which must be stored with the state."""
         deployment, seen = self.lifecycle.deployment, self.engine.observe(summary, labels)
         self._emit(seen.events)

@@ -177,8 +177,8 @@ class Windows:
         if self.model_client:
             summary = replace(summary, performance=self._latest_sample(summary, self.model_client))
         pool = self._backend.controller.engine.detector.pool
-        if pooled := self._backend.controller.close_window(summary, labels, self._model_name):
-            self._store.save_pooled(pooled, pool.entries[0].seq, version)
+        for entry in self._backend.controller.close_window(summary, labels, self._model_name):
+            self._store.save_pooled(entry, pool.entries[0].seq, version)
         self._joiner.save(labels)
         left_over, self.window = self.window.waiting, OpenWindow(self._size)
         self.window.add(left_over, (left_over and left_over[0].arrived_at) or now)

@@ -16,6 +16,7 @@ CREATE TABLE window_summary (content BLOB NOT NULL, tensors BLOB NOT NULL);
 CREATE TABLE window_records (n INTEGER PRIMARY KEY, records BLOB NOT NULL);
 
 -- Recent windows' measured documents, which the reference of that version measured. They hold no text.
+-- Window 0 has the sums of the calm windows that have joined that reference.
 CREATE TABLE pool (
     window INTEGER PRIMARY KEY,
     reference_version INTEGER NOT NULL,

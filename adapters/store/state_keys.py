@@ -99,7 +99,7 @@ STATE_CODEC = Codec({
     ConfidenceAnchor: "version offset offset_documents lead familiar_documents trained_on_reference"
         " first_answers",
     ScoreSummary: "documents surprise score",
-    Entry: "seq offered documents new_words?",
+    Entry: "seq offered documents new_words? calm?",
 
     Deployment: "reference model calibration=estimator seed=fingerprint archive limitation excluded"
         " superseded? scorer=score_estimator? calibration_format=estimator_format? recorded_since? order?"

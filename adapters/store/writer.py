@@ -22,7 +22,7 @@ from adapters.store.database import open_for_writing
 from adapters.store.reader import Reader
 from adapters.store.state_keys import STATE_CODEC
 from adapters.store.values import PUBLICATION_KEY, Announcement, WindowHeader, increment
-from monitor.drift.detection.pool import Entry
+from monitor.drift.detection.pool import CALM_SEQ, Entry
 from monitor.models.classifier import Predictions
 from monitor.records import Record, sampling_key
 from monitor.stream.deployment import Bundle, Deployment
@@ -221,9 +221,10 @@ class Store(Reader):
         self.save_window(OpenWindow(header.size, header.opened_at, waiting=scored + self.waiting_records()))
 
     def save_pooled(self, entry: Entry, first_window: int, reference_version: int) -> None:
-        """Add to the pool, and forget what is before its first window."""
+        """Add to the pool, and forget the windows before its first."""
         content, tensors = STATE_CODEC.pack(entry)
-        self.change("DELETE FROM pool WHERE window < ?", first_window)
+        outdated = "window < ? AND (window != ? OR reference_version != ?)"
+        self.change(f"DELETE FROM pool WHERE {outdated}", first_window, CALM_SEQ, reference_version)
         self.change(
             "INSERT INTO pool VALUES (?, ?, ?, ?)", entry.seq, reference_version, _encode(content), tensors
         )

@@ -91,6 +91,23 @@ def test_the_pool_is_bounded_and_goes_on_from_its_entries(novels_reference):
     assert WindowPool(novels_reference, pool.entries).p_values() == pool.p_values() != PooledPValues()
 
 
+def test_calm_windows_enlarge_a_small_reference_once(novels_reference):
+    windows = [reviews("novels", 250, seed) for seed in range(1, 41)]
+    added = [entry for findings, _ in watched(novels_reference, windows) for entry in findings.pooled]
+    [calm] = [entry for entry in added if entry.calm]
+    assert 0 < calm.calm.count <= MATERIAL_DOCUMENTS - len(novels_reference.documents) + 250
+
+    enlarged, plain = (WindowPool(novels_reference, first + added[-16:]) for first in ([calm], []))
+    assert WindowPool(novels_reference, enlarged.stored).p_values() == enlarged.p_values() != plain.p_values()
+
+
+def test_windows_with_a_lasting_shift_never_join_the_reference(novels_reference):
+    windows = [reviews("novels", 240, seed) + reviews("cameras", 10, seed) for seed in range(1, 25)]
+    findings, is_open = zip(*watched(novels_reference, windows), strict=True)
+    assert is_open[-1]
+    assert not any(entry.calm for each in findings for entry in each.pooled)
+
+
 def test_a_regime_starts_at_the_latest_change(novels_reference):
     regime, starts = Regime(), []
     for seq, product in enumerate(["novels"] * 3 + ["films"] * 2 + ["cameras"] * 2, 1):

@@ -37,7 +37,7 @@ class Findings:
     form: list[FormChange]
     repeated: Repeated | None
     explanation: Explanation | None
-    pooled: Entry | None  # what this window added to the pool, for the caller to store
+    pooled: list[Entry]  # what this window added to the pool, for the caller to store
 
 
 class DriftDetector:
@@ -82,6 +82,8 @@ class DriftDetector:
             traffic = self._flagged(seq, window, verdict)
         if traffic and slight and change == "opened":
             regime.update(traffic.since, traffic.profile.moments, changed=True)
+        calm = entry and due and not incident.suspected and min(pooled_p.latest, pooled_p.whole) > CALM_P
+        added = [entry, self.pool.enlarge_reference() if calm else None]
         return Findings(
             verdict,
             slight or traffic is not None,
@@ -90,7 +92,7 @@ class DriftDetector:
             changes_of_form(reference, window),
             most_repeated(window),
             explain(reference, traffic, window.sample, self._centroids) if traffic else None,
-            entry,
+            list(filter(None, added)),
         )
 
     def _update_incident(

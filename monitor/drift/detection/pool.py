@@ -19,6 +19,7 @@ from monitor.drift.statistics.documents import Documents, Profile
 MIN_WINDOWS, LATEST_WINDOWS, MAX_WINDOWS = 3, 4, 64
 # The null of bursty traffic rests on a few runs, all far shorter than the pool, so its tail is too thin.
 BURSTY_MARGIN = 5
+CALM_SEQ = 0  # of the entry with the sums of the windows that have joined the reference
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,6 +31,7 @@ class Entry:
     documents: Documents  # the sample, without repeats of texts in earlier windows
     # How many of those use each word that the reference lacks. The pool keeps no text, so keys are hashes.
     new_words: dict[str, float] = field(default_factory=dict)
+    calm: Profile | None = None  # only in the entry of CALM_SEQ, which has no documents
 
 
 @dataclass(frozen=True)
@@ -50,15 +52,20 @@ class WindowPool:
         self._reference = reference
         self.bursts = BurstAllowance()
         self.entries = deque(entries)
+        self._calm = self.entries.popleft() if self.entries and self.entries[0].seq == CALM_SEQ else None
+        self._enlarged = self._with_reference(self._calm)
         self._profiles = deque(self._profile(entry.documents) for entry in self.entries)
         self._whole = reduce(add, self._profiles) if self._profiles else None
 
+    @property
+    def stored(self) -> list[Entry]:
+        """All that a new pool needs to go on from here."""
+        return [self._calm, *self.entries] if self._calm else list(self.entries)
+
     def add(self, seq: int, window: TextSummary) -> Entry:
         documents = window.sample.documents
-        while len(self.entries) >= MAX_WINDOWS or self._offered() + len(documents) > MATERIAL_DOCUMENTS:
-            assert self._whole
-            self.entries.popleft()
-            self._whole -= self._profiles.popleft()
+        while not self._has_room(len(documents)):
+            self._remove_oldest()
         counted = self._reference.repeats.counted(self._identities(documents))[-len(documents) :]
         share = int(counted.sum()) / window.profile.count
         entry = Entry(
@@ -72,6 +79,22 @@ class WindowPool:
         self._whole = self._whole + profile if self._whole else profile
         return entry
 
+    def enlarge_reference(self) -> Entry | None:
+        """Call while the pool shows no change. Once it is full, its older windows join the reference.
+
+        A small reference's own sampling error hides a slight shift, however long that lasts. They join only
+        once, or a slow drift would be followed and never found.
+        """
+        wanted, latest = MATERIAL_DOCUMENTS - len(self._reference.documents), self.entries[-1]
+        if self._calm or wanted <= 0 or self._bursty or self._has_room(latest.offered):
+            return None
+        calm = self._remove_oldest()
+        while calm.count < wanted and len(self.entries) > LATEST_WINDOWS:
+            calm += self._remove_oldest()
+        self._calm = Entry(CALM_SEQ, 0, latest.documents[:0], calm=calm)
+        self._enlarged = self._with_reference(self._calm)
+        return self._calm
+
     def p_values(self) -> PooledPValues:
         if self._whole is None or self._whole.count < MIN_WINDOW or len(self.entries) < MIN_WINDOWS:
             return PooledPValues()
@@ -79,7 +102,8 @@ class WindowPool:
         latest = self._p_value(self.latest(), n_eff, list(self.entries)[-LATEST_WINDOWS:])
         if len(self.entries) <= LATEST_WINDOWS:
             return PooledPValues(latest, latest)
-        return PooledPValues(latest, self._p_value(self._whole, n_eff, self.entries))
+        # The latest windows are too few to gain much from a larger reference, and would raise false alarms.
+        return PooledPValues(latest, self._p_value(self._whole, n_eff, self.entries, self._enlarged))
 
     def discount(self, documents: Documents, seen: Sequence[int]) -> float:
         """The factor by which the p-value rises without the texts `seen` in an earlier window.
@@ -116,21 +140,38 @@ class WindowPool:
     def _identities(self, *more: Documents) -> np.ndarray:
         return np.concatenate([each.identities for each in (*(e.documents for e in self.entries), *more)])
 
-    def _offered(self) -> int:
-        return sum(entry.offered for entry in self.entries)
+    @property
+    def _bursty(self) -> bool:
+        return self._reference.everything.bursty or self.bursts.factor > 1
+
+    def _has_room(self, documents: int) -> bool:
+        offered = sum(entry.offered for entry in self.entries)
+        return len(self.entries) < MAX_WINDOWS and offered + documents <= MATERIAL_DOCUMENTS
+
+    def _remove_oldest(self) -> Profile:
+        assert self._whole
+        self.entries.popleft()
+        self._whole -= (oldest := self._profiles.popleft())
+        return oldest
+
+    def _with_reference(self, entry: Entry | None) -> Profile | None:
+        if not (entry and entry.calm):
+            return None
+        return self._profile(self._reference.documents.without_subjects()) + entry.calm
 
     def _profile(self, documents: Documents) -> Profile:
         return documents.profile(self._reference.vocabulary.unknown)
 
-    def _p_value(self, profile: Profile, n_eff: float, entries: Iterable[Entry] = ()) -> float:
+    def _p_value(
+        self, profile: Profile, n_eff: float, entries: Iterable[Entry] = (), enlarged: Profile | None = None
+    ) -> float:
         if profile.count < MIN_WINDOW:
             return 1.0
         baseline = self._reference.baseline
         new_words = Counter[str]()
         for entry in entries:
             new_words.update(entry.new_words)
-        values = baseline.measure(profile, new_words, quick=True)
-        count = profile.count
-        p_value = baseline.compare(values, count, count, n_eff, MATERIAL_DOCUMENTS, self.bursts).p_value
-        bursty = self._reference.everything.bursty or self.bursts.factor > 1
-        return min(p_value * BURSTY_MARGIN, 1.0) if bursty else p_value
+        values = baseline.measure(profile, new_words, quick=True, enlarged=enlarged)
+        count, added = profile.count, enlarged.count - baseline.profile.count if enlarged else 0
+        found = baseline.compare(values, count, count, n_eff, MATERIAL_DOCUMENTS, self.bursts, added)
+        return min(found.p_value * BURSTY_MARGIN, 1.0) if self._bursty else found.p_value

@@ -48,6 +48,10 @@ class Population:
     draws: dict[str, np.ndarray] = field(default_factory=dict)  # null draws by window size
     by_file_order: bool = False  # the order is only the file's, so the stream may show it to mean nothing
 
+    @property
+    def bursts_in_doubt(self) -> bool:
+        return self.bursty and self.by_file_order
+
 
 class BurstAllowance(NamedTuple):
     """What the stream has shown."""
@@ -90,12 +94,14 @@ class Baseline:
         self._nulls: dict[tuple[int, bytes, bool], NullDistribution] = {}
         self._common_words = int(np.count_nonzero(self.profile.words[:-1] >= KL_DOCUMENTS))
 
-    def measure(self, window: Profile, new_words: Mapping[str, int], *, quick: bool) -> np.ndarray:
-        whiten = whitening(self.profile.moments.without_kernel() + window.moments.without_kernel())
-        values = quick_statistics(self.profile, window, whiten, new_words.values())
-        return np.array(
-            values if quick else values + other_statistics(self.profile, window, self._common_words)
-        )
+    def measure(
+        self, window: Profile, new_words: Mapping[str, int], *, quick: bool, enlarged: Profile | None = None
+    ) -> np.ndarray:
+        """`enlarged` takes the place of the reference's profile, and has its documents and more."""
+        source = enlarged or self.profile
+        whiten = whitening(source.moments.without_kernel() + window.moments.without_kernel())
+        values = quick_statistics(source, window, whiten, new_words.values(), self.profile.count)
+        return np.array(values if quick else values + other_statistics(source, window, self._common_words))
 
     def effective_size(self, traffic: np.ndarray) -> float:
         """The reference's effective sample size, given the text hashes of some `traffic`.
@@ -119,8 +125,12 @@ class Baseline:
         n_eff: float,
         max_size: float = math.inf,
         bursts: BurstAllowance | None = None,
+        added: int = 0,
     ) -> WindowComparison:
-        """Compare a window's statistics with their null, capping both effective sizes at `max_size`."""
+        """Compare a window's statistics with their null, capping both effective sizes at `max_size`.
+
+        `added` is the number of documents by which the reference was enlarged.
+        """
         well_mixed, factor = bursts or BurstAllowance()
 
         def capped(size: float) -> float:
@@ -129,8 +139,8 @@ class Baseline:
 
         units = sampling_units(
             capped(independent),
-            capped(n_eff),
-            as_counted=1 / count + 1 / self.profile.count,
+            capped(n_eff + added),
+            as_counted=1 / count + 1 / (self.profile.count + added),
             surprise_source=capped(self._held_out),
             scatter=self._scatter,
         )[: len(values)]
@@ -140,7 +150,7 @@ class Baseline:
 
     def null(self, size: float, tested: np.ndarray, *, shuffled: bool = False) -> NullDistribution:
         """With `shuffled`, as if the order of a file without times meant nothing."""
-        shuffled &= self._population.bursty and self._population.by_file_order
+        shuffled &= self._population.bursts_in_doubt
         smaller, larger = self.sizes_around(size, shuffled=shuffled)
         null = self._null(smaller, tested, shuffled)
         if larger == smaller:
@@ -157,7 +167,7 @@ class Baseline:
     @property
     def needed_draws(self) -> list[tuple[int, bool]]:
         """The arguments of every `draw` that any window may need."""
-        doubted = self._population.bursty and self._population.by_file_order
+        doubted = self._population.bursts_in_doubt
         return [
             (size, shuffled) for shuffled in (False, True)[: 1 + doubted] for size in self._sizes(shuffled)
         ]

@@ -8,7 +8,7 @@ from monitor.drift.statistics.answers import answer_statistics
 from monitor.drift.statistics.cluster import find_cluster
 from monitor.drift.statistics.distances import DISTANCES, distances, empirical_kl
 from monitor.drift.statistics.documents import Profile
-from monitor.drift.statistics.shares import UNSEEN_DOCUMENTS, evidence, rises
+from monitor.drift.statistics.shares import MIN_RISING_DOCUMENTS, UNSEEN_DOCUMENTS, evidence, rises
 from monitor.drift.statistics.subjects import subject_rise
 
 # Stored draws have a column for each, in this order. The quick ones also serve for segments and incidents.
@@ -43,13 +43,16 @@ KL_DOCUMENTS = 20  # words in fewer reference documents share one count: their o
 
 
 def quick_statistics(
-    source: Profile, target: Profile, whiten: np.ndarray, new_words: Iterable[int] = ()
+    source: Profile, target: Profile, whiten: np.ndarray, new_words: Iterable[int] = (), lacking: int = 0
 ) -> list[np.ndarray]:
+    """`new_words` counts the target's documents with each word that `lacking` reference documents lack."""
     # Unless the vocabulary is full, a word that it lacks was in up to two of the reference's documents.
     unseen = UNSEEN_DOCUMENTS if source.words.shape[-1] > VOCABULARY_WORDS else 1
-    risen, strengths = rises(source, target, new_words, unseen=unseen)
+    risen, strengths = rises(source, target, (), unseen=unseen)
     words = np.zeros(risen.shape)
     words[risen] = strengths
+    if len(new := np.array([count for count in map(int, new_words) if count >= MIN_RISING_DOCUMENTS])):
+        words = np.append(words, evidence(new, target.count, np.full(len(new), unseen), lacking))
     forms = np.abs(evidence(target.forms, target.count, source.forms, source.count))
     return [
         find_cluster(source.moments, target.moments, whiten).strength,
