@@ -45,6 +45,18 @@ def test_one_daemon_holds_a_state_folder_which_is_private(fitted):
         assert stat.S_IMODE(private.stat().st_mode) == 0o700
 
 
+def test_the_windows_that_enlarged_the_reference_outlast_the_pool_and_a_restart(answering):
+    answering.configure(window={"size": 250, "max_age": None})
+    sums = []
+    for seed in (1, 2):
+        answering.append(traffic("novels", 5000, seed))
+        answering.run("run", "--once")
+        with open_store(answering.config) as store:
+            sums.append([entry.calm.count for entry in store.pool(1) if entry.calm])
+            assert store.pool(2) == []
+    assert sums[0] == sums[1] != []
+
+
 def test_a_newer_state_format_is_refused_untouched(fitted):
     path = fitted.config.state_dir / "state.db"
     with closing(sqlite3.connect(path)) as database:
