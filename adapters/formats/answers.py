@@ -1,8 +1,9 @@
 """Converts classes and probabilities, under the settings `classes` and `confidence_scale`."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from functools import lru_cache
+from itertools import compress
 from typing import Any
 
 from adapters.formats import values
@@ -27,6 +28,7 @@ class AnswerConverter:
         self._scale = scale
         self._aliases = _aliases(self._classes)
         self._cached_name = lru_cache(maxsize=4096, typed=True)(self._name)
+        self._last_listed: tuple[list[str], list[str]] = [], []  # keys, and their names
 
     def class_name(self, value: Any) -> str | None:
         """A label or a prediction.
@@ -76,18 +78,28 @@ class AnswerConverter:
             return None
         if isinstance(given, Parts) and not given.complete:
             raise ValueError("is missing for some class")
-        result, any_missing = {}, False
-        for key, share in self._pairs(given):
-            try:
-                checked = None if share is None else self.probability(share)
-            except ValueError as error:
-                raise type(error)(f"holds a value that {error}") from None
-            if checked is not None:
-                result[self.class_name(key) or str(key)] = checked
-            any_missing |= checked is None
-        if any_missing and 1 - sum(result.values()) > max(result.values(), default=0):
+        keys, shares = self._columns(given)
+        if self._scale == 1 and _are_plain(shares):  # the usual record, which may have hundreds of classes
+            return dict(zip(self._names(keys), shares, strict=True))
+        try:
+            checked = [None if share is None else self.probability(share) for share in shares]
+        except ValueError as error:
+            raise type(error)(f"holds a value that {error}") from None
+        stated = [share is not None for share in checked]
+        names = self._names(list(compress(keys, stated)))
+        result = dict(zip(names, (share for share in checked if share is not None), strict=True))
+        if not all(stated) and 1 - sum(result.values()) > max(result.values(), default=0):
             return None  # a class without a value may be the likeliest
         return result or None
+
+    def _names(self, keys: list[Any]) -> list[str]:
+        """Records mostly list the same classes in the same order, so the last list is remembered."""
+        known, names = self._last_listed
+        if keys != known:
+            names = [self.class_name(key) or str(key) for key in keys]
+            if set(map(type, keys)) == {str}:  # other keys may be equal and yet differ, like 1 and True
+                self._last_listed = keys, names
+        return names
 
     def _name(self, value: Any) -> str | None:
         value = values.only_item(value)
@@ -96,24 +108,28 @@ class AnswerConverter:
             return name
         return self._aliases.get(name) or self._aliases.get(values.plainly_spelled(name), name)
 
-    def _pairs(self, given: Any) -> Iterable[tuple[Any, Any]]:
+    def _columns(self, given: Any) -> tuple[list[Any], list[Any]]:
+        """The classes, and their probabilities."""
         if isinstance(given, list) and len(given) == 1 and _is_whole_answer(given[0]):
             given = given[0]  # as a model answers a batch of one
         if isinstance(given, dict):
             if isinstance(given.get("labels"), list) and isinstance(given.get("scores"), list):
                 if len(given["labels"]) != len(given["scores"]):
                     raise ValueError("has not one score for each label")
-                return zip(given["labels"], given["scores"], strict=True)
-            return [_pair(given)] if "label" in given and "score" in given else given.items()
+                return given["labels"], given["scores"]
+            if not ("label" in given and "score" in given):
+                return list(given), list(given.values())
+            given = [given]
         if not isinstance(given, list):
             raise ValueError("does not give each class's probability")
         if not given or isinstance(given[0], dict | list | tuple):
-            return map(_pair, given)
+            pairs = list(map(_pair, given))
+            return [key for key, _ in pairs], [share for _, share in pairs]
         if not self._classes:
             raise NeedsSetting(LIST_WITHOUT_CLASSES)
         if len(given) != len(self._classes):
             raise ValueError(f"has {len(given)} numbers, but `classes` names {len(self._classes)}")
-        return zip(self._classes, given, strict=True)
+        return self._classes, given
 
 
 def _aliases(classes: Sequence[str]) -> dict[str, str]:
@@ -126,6 +142,11 @@ def _aliases(classes: Sequence[str]) -> dict[str, str]:
     return aliases | {name: name for name in classes}
 
 
+def _are_plain(shares: list[Any]) -> bool:
+    """Whether all are floats from 0 to 1. Only their sum shows a NaN."""
+    return set(map(type, shares)) == {float} and min(shares) >= 0 and max(shares) <= 1 and sum(shares) >= 0
+
+
 def _is_whole_answer(item: Any) -> bool:
     return isinstance(item, list) and not (item and isinstance(item[0], str))
 
@@ -134,8 +155,12 @@ def _pair(item: Any) -> tuple[Any, Any]:
     if isinstance(item, list | tuple) and len(item) == 2 and isinstance(item[0], str | int):
         return item[0], item[1]
     if isinstance(item, dict):
-        name = next((key for key in _CLASS_KEYS if key in item), None)
-        share = next((key for key in _SHARE_KEYS if key in item), None)
+        name, share = _keys_of_pair(tuple(item))
         if name and share:
             return item[name], item[share]
     raise ValueError("is a list of something other than numbers, or pairs of a label and a score")
+
+
+@lru_cache(maxsize=16)
+def _keys_of_pair(keys: tuple[Any, ...]) -> list[str | None]:
+    return [next((key for key in known if key in keys), None) for known in (_CLASS_KEYS, _SHARE_KEYS)]
