@@ -16,6 +16,7 @@ import msgspec
 
 from adapters.artifacts.classifier_report import classifier_lines
 from adapters.artifacts.gate_report import Facts, Table, gate_lines, gate_tables
+from monitor.performance.objective import METRIC_NAMES
 from monitor.records import Record
 from monitor.stream.events import iso_time
 
@@ -76,7 +77,7 @@ def read_facts(folder: Path) -> Facts:
 
 
 def summary(facts: Facts) -> Iterator[tuple[str, str]]:
-    """The card's labelled lines. They hold no user-given names, so they need no escaping."""
+    """The card's labelled lines. Any user-given name in them is already safe as Markdown."""
     yield "Made", f"At {facts['created'][:19]}Z by driftwarden {facts['driftwarden']}"
     if target := facts["target"]:
         yield "Target", f"{target['documents']:,} documents, fingerprint {target['fingerprint']}"
@@ -97,12 +98,49 @@ def summary(facts: Facts) -> Iterator[tuple[str, str]]:
             when = "trained in full" if trial["trained_in_full"] else "in a short trial"
             yield "", f"The best distance loss against none, {when}, was {tried}: {_gained(trial['gain'])}"
         yield "", "It stopped {stopped}, and learned from {pseudo_labels:,} pseudo-labels".format_map(facts)
+        if result := facts.get("search_result"):
+            yield "Search", _searched(result, facts["search"])
         yield "Validation", f"{facts['validation_accuracy']:.1%} on the {facts['validated_on']}"
+        if point := facts.get("operating_point"):
+            yield from _objective_lines(point)
         yield "Config", f"Fingerprint {facts['config_fingerprint']}"
     else:
         yield "Training", "A first model, on the reference alone"
     if gate := facts["gate"]:
         yield from gate_lines(gate)
+
+
+def _searched(result: Facts, asked: int) -> str:
+    if not result["trials"]:
+        return "The time budget left no room for a trial"
+    tuning, loss = result["tuning"], "no distance loss"
+    if result["beta"]:
+        loss = "`{distance}` at β = {beta:.2g}".format_map(result)
+        if result["distance"] == "mixture":
+            loss += " (L2 {:.2f}, MMD {:.2f}, Fisher {:.2f})".format(*tuning["mixture"])
+    best = f"{tuning['rate']:.2f} times the learning rate, dropout {tuning['dropout']:.2f} and {loss}"
+    verdict = "It was taken" if result["taken"] else "That is no clear gain, so the defaults were kept"
+    ran = f"{result['trials']} trials" + (f" (time ran out before {asked})" * (result["trials"] < asked))
+    return f"The best of {ran} had {best}: {_gained(result['gain'])}. {verdict}"
+
+
+def _objective_lines(point: Facts) -> Iterator[tuple[str, str]]:
+    style, name = ".3g" if point["metric"] == "cost" else ".1%", METRIC_NAMES[point["metric"]]
+    change = f"goes from {point['before']:{style}} to {point['after']:{style}}"
+    yield "Objective", f"With the classes' thresholds set for it, {name} {change} on validation"
+    for floor in point["floors"]:
+        named = (
+            f"The floor of {floor['floor']:.0%} on {floor['metric']} for `{_as_code(floor['class_name'])}`"
+        )
+        verdict = "met" if floor["low"] >= floor["floor"] else "met, but within chance"
+        verdict = "not met" if floor["estimate"] < floor["floor"] else verdict
+        found = f"is {verdict}: {floor['estimate']:.0%} of {floor['documents']:,} documents"
+        yield "", f"{named} {found if floor['documents'] else 'has no validation document to be set by'}"
+
+
+def _as_code(name: str) -> str:
+    """Between backticks, Markdown reads nothing else as markup."""
+    return " ".join("".join(filter(str.isprintable, name)).replace("`", "'").split())
 
 
 def _gained(gain: Facts) -> str:

@@ -133,7 +133,7 @@ def replay(
             usable,
             list(map(scorer.with_vectors, windows)),
             delay,
-            settings.retrain.training(),
+            settings.retrain.training(objective=costs[0].objective),
             costs[0].objective,
         )
         plan = ReplaySettings(

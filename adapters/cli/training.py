@@ -4,7 +4,6 @@ import logging
 import shutil
 import tempfile
 from collections import Counter
-from dataclasses import fields
 from pathlib import Path
 from typing import Annotated
 
@@ -19,9 +18,9 @@ from adapters.artifacts.torch_install import require_torch
 from adapters.artifacts.vector_cache import CACHE_FILE
 from adapters.cli.options import reads_files
 from adapters.cli.output import print_json_lines, print_labelled
-from adapters.config.loader import validated
+from adapters.config.loader import section_of, validated
 from adapters.config.read_options import ReadOptions
-from adapters.config.schema import Retrain
+from adapters.config.schema import Decision, ObjectiveSettings, Retrain
 from adapters.formats.answer_checks import check_labels
 from adapters.formats.datasets import DatasetStats, accepted, check_sources, labelled, named_domains
 from adapters.formats.named_fields import TrackedOptions
@@ -41,6 +40,7 @@ log = logging.getLogger(__name__)
 
 _PREDICTED_AT_ONCE = 500
 _LEAST_SKILL = 0.03
+_PRINTED = "Training", "", "Search", "Validation", "Objective"  # of the card's lines
 
 
 @reads_files
@@ -95,6 +95,13 @@ def train(
         str | None,
         typer.Option(metavar="DURATION", help="Shorten training to about this, such as 90s or 10m."),
     ] = None,
+    search: Annotated[
+        int, typer.Option(metavar="N", help="Try this many other settings, and keep one for a clear gain.")
+    ] = TrainingSettings.search,
+    objective: Annotated[
+        str | None,
+        typer.Option(metavar="YAML", help="As in a config, such as 'floors: {spam: {recall: 0.9}}'."),
+    ] = None,
     seed: int = TrainingSettings.seed,
     cache: Annotated[
         Path | None,
@@ -102,9 +109,9 @@ def train(
     ] = None,
 ) -> None:
     """Train a classifier for a target domain, with a bandit choosing among labelled source domains."""
-    given = locals()
-    asked = {field.name: given[field.name] for field in fields(TrainingSettings)}
-    settings = validated(Retrain, asked, "").training()
+    asked = {name: value for name, value in locals().items() if name in Retrain.model_fields}
+    wanted = section_of(ObjectiveSettings, objective, "--objective") if objective else None
+    settings = validated(Retrain, asked, "").training(objective=Decision().costs(wanted).objective)
     if encoder == "fast" and pretrained:
         raise InputError("--pretrained is for an --encoder other than fast")
     require_torch("`train`")
@@ -121,6 +128,7 @@ def train(
     own = classifier_to_train(settings, options.classes, [each for part in sources.values() for each in part])
     replaced = _prepare(out, "transformer" if own else encoder)
     corpus, excluded = corpus_of(sources, unlabelled, labelled_target)
+    settings.objective.check_classes(corpus.classes)
     for name in excluded:
         log.warning("the source `%s` is not used: its labels contradict the others'", name)
     with progress_bar() as report:
@@ -136,14 +144,20 @@ def train(
     except OSError as error:
         raise InputError(f"--out {out} cannot be written: {error.strerror}") from None
     assert trained.training_report
-    if trained.training_report.validation_accuracy < corpus.validation.by_guessing + _LEAST_SKILL:
+    if point := trained.training_report.operating_point:  # accuracy says little where a rare class matters
+        for floor in point.floors:
+            if floor.estimate < floor.floor:
+                log.warning(
+                    "the floor on %s for `%s` is not met on validation", floor.metric, floor.class_name
+                )
+    elif trained.training_report.validation_accuracy < corpus.validation.by_guessing + _LEAST_SKILL:
         log.warning(
             "the model is hardly better than guessing; it needs more time, or sources more like the target"
         )
     print_labelled([
         ("Model", f"{out}, described in {out / CARD}"),
         ("Pulls", ", ".join(f"{name} {count}" for name, count in facts["pulls"].items())),
-        *(fact for fact in summary(facts) if fact[0] in ("Training", "", "Validation")),
+        *(fact for fact in summary(facts) if fact[0] in _PRINTED),
     ])  # fmt: skip
 
 

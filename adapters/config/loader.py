@@ -108,6 +108,17 @@ def validated(schema: type[SettingsT], values: dict[str, Any], where: str, **con
         raise InputError(where + "; ".join(_describe(schema, fault) for fault in error.errors())) from None
 
 
+def section_of(schema: type[SettingsT], text: str, option: str) -> SettingsT:
+    """A section of the config, given as YAML in a command's option."""
+    try:
+        values = yaml.load(text, _Loader)
+    except (yaml.YAMLError, RecursionError) as error:
+        raise InputError(f"{option} is not valid YAML: {getattr(error, 'problem', None) or error}") from None
+    if not isinstance(values, dict):
+        raise InputError(f"{option} must hold `key: value` pairs, as that section of a config does")
+    return validated(schema, values, f"{option}: ")
+
+
 def _describe(schema: type[BaseModel], fault: ErrorDetails) -> str:
     key = ".".join(map(str, fault["loc"]))
     if fault["type"] == "extra_forbidden":

@@ -161,6 +161,7 @@ class Retrain(Settings):
     bandit: Policy = TrainingSettings.bandit
     self_training: bool = TrainingSettings.self_training
     seed: int = Field(default=TrainingSettings.seed, ge=0, lt=2**63)
+    search: Count = Field(default=TrainingSettings.search, ge=0)
 
     @property
     def on_kubernetes(self) -> bool:
@@ -170,10 +171,12 @@ class Retrain(Settings):
         """By default, nothing is trained for a user who serves a model of their own."""
         return self.launcher != "none" and not (self.launcher == "auto" and served_by_user)
 
-    def training(self, embedding: str = DEFAULT_EMBEDDING) -> TrainingSettings:
-        own = {field.name: getattr(self, field.name) for field in fields(TrainingSettings)}
+    def training(
+        self, embedding: str = DEFAULT_EMBEDDING, objective: Objective | None = None
+    ) -> TrainingSettings:
+        own = self.model_dump(include={field.name for field in fields(TrainingSettings)})
         own["pretrained"] = None if self.encoder == "fast" else self.pretrained or embedding
-        return TrainingSettings(**own)
+        return TrainingSettings(**own, objective=objective or Objective())
 
     @model_validator(mode="before")
     @classmethod

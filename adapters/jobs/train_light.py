@@ -3,9 +3,10 @@
 import logging
 import math
 import time
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -20,9 +21,12 @@ from monitor.errors import InputError
 from monitor.models.classifier import Classifier, Model, SlowModel
 from monitor.models.hybrid import HybridClassifier
 from monitor.progress import Report, within
-from monitor.training.adapt import Adapted, adapt_light
+from monitor.training.adapt import adapt_light, tuned_light
 from monitor.training.corpus import Corpus
 from monitor.training.hyperparameters import TrainingSettings
+from monitor.training.operating_point import with_enough_validation
+from monitor.training.search import Adapted
+from monitor.training.self_training import Linear
 from monitor.training.trainer import BudgetSpent
 
 log = logging.getLogger(__name__)
@@ -34,59 +38,74 @@ ENCODING_SHARE = 0.7  # of the time budget; the rest is kept for training
 _ENCODED_AT_ONCE, _SAVE_SECONDS = 256, 30
 
 
+@dataclass(frozen=True)
+class _Light:
+    corpus: Corpus
+    adapted: Adapted[Linear]
+    encoder: FrozenEncoder | None = None  # for `hybrid`
+
+    def reporting(self, **facts: Any) -> "_Light":
+        return replace(self, adapted=replace(self.adapted, report=replace(self.adapted.report, **facts)))
+
+
 def train_light(corpus: Corpus, settings: TrainingSettings, report: Report, cache: Path | None) -> Trained:
-    budget, name = settings.time_budget or math.inf, settings.pretrained or DEFAULT_EMBEDDING
-    deadline = time.monotonic() + budget
-    if settings.encoder == "fast":
-        return _fast(corpus, adapt_light(corpus, settings, _clock(budget), report))
-    if settings.encoder == "hybrid":
-        report("Loading the encoder", 0)
-        return _hybrid(corpus, settings, FrozenEncoder(name, cache), deadline, report)[0]
-
-    worth_encoding = settings.time_budget or np.mean(list(map(len, corpus.texts))) <= SHORT_TEXTS
-    fast = adapt_light(corpus, settings, _clock(budget), within(report, 0, 0.2 if worth_encoding else 1))
-    if not worth_encoding:
-        return _fast(corpus, fast, "the texts are long, and no time budget allows for encoding them")
-    report("Loading the encoder", 0.2)
-    try:
-        encoder = FrozenEncoder(name, cache)
-    except InputError as error:
-        log.warning("the `fast` encoder is used, since %s", error)
-        return _fast(corpus, fast, "the sentence encoder could not be loaded")
-    if not _encode(
-        encoder.vectors, corpus.texts, within(report, 0.2, 0.7), deadline - (1 - ENCODING_SHARE) * budget
-    ):
-        return _fast(corpus, fast, "encoding the texts would overrun the time budget")
-    trained, hybrid = _hybrid(corpus, settings, encoder, deadline, within(report, 0.7, 1))
-    gain = corpus.validation.gain(hybrid.validation_logits, fast.validation_logits)
-    if not gain.is_clear:
-        trained, hybrid = _fast(corpus, fast), fast
-    chosen = "hybrid" if gain.is_clear else "fast"
-    return replace(trained, training_report=replace(hybrid.report, encoder=chosen, hybrid_gain=gain))
-
-
-def _fast(corpus: Corpus, adapted: Adapted, hybrid_skipped: str | None = None) -> Trained:
-    model = Model(Classifier(corpus.classes, corpus.features, *adapted.model), list(corpus.sources))
-    training_report = replace(adapted.report, hybrid_skipped=hybrid_skipped)
-    return Trained(model, training_report, partial(write_bundle, value=model))
-
-
-def _hybrid(
-    corpus: Corpus, settings: TrainingSettings, encoder: FrozenEncoder, deadline: float, report: Report
-) -> tuple[Trained, Adapted]:
-    _encode(encoder.vectors, corpus.texts, within(report, 0, 0.6))
-    seconds = max(deadline - time.monotonic(), (1 - ENCODING_SHARE) * (settings.time_budget or math.inf))
-    corpus, names = replace(corpus, sentences=encoder.vectors(corpus.texts)), list(corpus.sources)
-    adapted = adapt_light(corpus, settings, _clock(seconds), within(report, 0.6, 1))
+    """`auto` chooses with the default settings, so that any search is spent on one encoder."""
+    spent, searching = _clock(settings.time_budget or math.inf), settings.search / (settings.search + 2)
+    corpus = with_enough_validation(corpus, settings.objective)
+    chosen = _with_defaults(corpus, settings, within(report, 0, 1 - searching), cache)
+    adapted = tuned_light(chosen.adapted, chosen.corpus, settings, spent, within(report, 1 - searching, 1))
     (of_terms, of_sentences), bias = np.split(adapted.model[0], [corpus.vectors.shape[1]]), adapted.model[1]
-    classifier = HybridClassifier(Classifier(corpus.classes, corpus.features, of_terms, bias), of_sentences)
+    words, names = Classifier(corpus.classes, corpus.features, of_terms, bias), list(corpus.sources)
+    if (encoder := chosen.encoder) is None:
+        model = Model(words, names)
+        return Trained(model, adapted.report, partial(write_bundle, value=model))
+    classifier = HybridClassifier(words, of_sentences)
 
     def save(folder: Path) -> None:
         encoder.save_in(folder)
         write_bundle(folder, OtherModel("hybrid", corpus.classes, names, classifier.tensors(), [FOLDER]))
 
-    model = SlowModel(partial(classifier.predict, encoder.vectors), names)
-    return Trained(model, adapted.report, save), adapted
+    return Trained(SlowModel(partial(classifier.predict, encoder.vectors), names), adapted.report, save)
+
+
+def _with_defaults(corpus: Corpus, settings: TrainingSettings, report: Report, cache: Path | None) -> _Light:
+    budget, name = settings.time_budget or math.inf, settings.pretrained or DEFAULT_EMBEDDING
+    deadline = time.monotonic() + budget
+    if settings.encoder == "fast":
+        return _Light(corpus, adapt_light(corpus, settings, _clock(budget), report))
+    if settings.encoder == "hybrid":
+        report("Loading the encoder", 0)
+        return _hybrid(corpus, settings, FrozenEncoder(name, cache), deadline, report)
+
+    worth_encoding = settings.time_budget or np.mean(list(map(len, corpus.texts))) <= SHORT_TEXTS
+    first_part = within(report, 0, 0.2 if worth_encoding else 1)
+    fast = _Light(corpus, adapt_light(corpus, settings, _clock(budget), first_part))
+    if not worth_encoding:
+        return fast.reporting(
+            hybrid_skipped="the texts are long, and no time budget allows for encoding them"
+        )
+    report("Loading the encoder", 0.2)
+    try:
+        encoder = FrozenEncoder(name, cache)
+    except InputError as error:
+        log.warning("the `fast` encoder is used, since %s", error)
+        return fast.reporting(hybrid_skipped="the sentence encoder could not be loaded")
+    if not _encode(
+        encoder.vectors, corpus.texts, within(report, 0.2, 0.7), deadline - (1 - ENCODING_SHARE) * budget
+    ):
+        return fast.reporting(hybrid_skipped="encoding the texts would overrun the time budget")
+    hybrid = _hybrid(corpus, settings, encoder, deadline, within(report, 0.7, 1))
+    gain = corpus.validation.gain(hybrid.adapted.validation_logits, fast.adapted.validation_logits)
+    return (hybrid if gain.is_clear else fast).reporting(hybrid_gain=gain)
+
+
+def _hybrid(
+    corpus: Corpus, settings: TrainingSettings, encoder: FrozenEncoder, deadline: float, report: Report
+) -> _Light:
+    _encode(encoder.vectors, corpus.texts, within(report, 0, 0.6))
+    seconds = max(deadline - time.monotonic(), (1 - ENCODING_SHARE) * (settings.time_budget or math.inf))
+    corpus = replace(corpus, sentences=encoder.vectors(corpus.texts))
+    return _Light(corpus, adapt_light(corpus, settings, _clock(seconds), within(report, 0.6, 1)), encoder)
 
 
 def _encode(vectors: VectorCache, texts: list[str], report: Report, deadline: float = math.inf) -> bool:

@@ -8,10 +8,11 @@ from typing import get_args
 
 import numpy as np
 
+from adapters.jobs.train_model import train_model
 from benchmarks.common import accuracy, in_parallel
 from benchmarks.training.baselines import pooled_regression
 from benchmarks.training.tasks import LABELS, SEEDS, TARGETS, Task, row
-from monitor.training.hyperparameters import Policy
+from monitor.training.hyperparameters import Policy, TrainingSettings
 from tests.workspace import Workspace
 
 ABLATIONS = {
@@ -69,6 +70,16 @@ def bandits(bench):
             _ablated, [(bench.data, target, 0, LABELS, {"bandit": policy}) for target in TARGETS]
         )
         yield {"bandit": policy} | row(scores)
+
+
+def search(bench):
+    """`--search 8` with target labels and one seed."""
+    for target in TARGETS:
+        task = Task.of(bench.data, target, LABELS, 0)
+        trained = train_model(task.corpus(), TrainingSettings(search=8))
+        result, score = trained.training_report.search_result, 100 * float(accuracy(trained.model, task.test))
+        default = float(task.score()) if result.taken else score
+        yield {"target": target, "taken": result.taken, "default": default, "searched": score}
 
 
 def _ablated(data, target, seed, labels, settings):

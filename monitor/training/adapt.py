@@ -1,18 +1,22 @@
 """DistanceNet-Bandit (Guo, Pasunuru and Bansal, 2020, section 4.3): adapt to an unlabelled target."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from torch import nn
 
 from monitor.models.archive import sample
 from monitor.models.classifier import Classifier
+from monitor.performance.objective import Objective
 from monitor.progress import Report, silently, within
 from monitor.training.bag import BagNetwork
 from monitor.training.corpus import Corpus
 from monitor.training.heavy import HeavyNetwork
 from monitor.training.hyperparameters import TrainingSettings
+from monitor.training.operating_point import OperatingPoint, is_accuracy_alone, with_enough_validation
+from monitor.training.search import Adapted, remaining, searched
 from monitor.training.self_training import (
     MIN_TARGET_DOCUMENTS,
     ROUNDS,
@@ -35,21 +39,34 @@ SHARPENING = 1.5
 FAST_SHARE = 0.15  # the share of a heavy job's time budget that the fast model gets
 
 
-@dataclass(frozen=True, eq=False)
-class Adapted:
-    model: Linear
-    report: TrainingReport
-    validation_logits: np.ndarray  # from before the model learned from the validation documents
-
-
 def adapt_fast(
     corpus: Corpus, settings: TrainingSettings, spent: BudgetSpent = no_time_budget, report: Report = silently
 ) -> tuple[Classifier, TrainingReport]:
-    adapted = adapt_light(corpus, settings, spent, report)
+    corpus = with_enough_validation(corpus, settings.objective)
+    adapted = tuned_light(adapt_light(corpus, settings, spent, report), corpus, settings, spent, report)
     return Classifier(corpus.classes, corpus.features, *adapted.model), adapted.report
 
 
-def adapt_light(corpus: Corpus, settings: TrainingSettings, spent: BudgetSpent, report: Report) -> Adapted:
+def tuned_light(
+    default: Adapted[Linear], corpus: Corpus, settings: TrainingSettings, spent: BudgetSpent, report: Report
+) -> Adapted[Linear]:
+    """After any search, and shifted to the objective."""
+
+    def train(tried: TrainingSettings, spent: BudgetSpent) -> Adapted[Linear]:
+        return adapt_light(corpus, tried, spent, silently)
+
+    best = searched(default, train, settings, corpus.validation, spent, report)
+    if is_accuracy_alone(settings.objective):
+        return best
+    point = OperatingPoint.of(settings.objective, corpus.classes, corpus.validation, best.validation_logits)
+    weights, bias = best.model
+    shifted = weights, bias + np.array(point.offsets, bias.dtype)
+    return replace(best, model=shifted, report=replace(best.report, operating_point=point))
+
+
+def adapt_light(
+    corpus: Corpus, settings: TrainingSettings, spent: BudgetSpent, report: Report
+) -> Adapted[Linear]:
     """Train the bag network, and ensemble it with self-trained linear models, which are often better.
 
     Those weight each source as the bandit favoured it. With sentence vectors, the model is `hybrid`.
@@ -58,7 +75,7 @@ def adapt_light(corpus: Corpus, settings: TrainingSettings, spent: BudgetSpent, 
     limit = np.quantile(list(distances.values()), settings.mask_quantile, method="nearest")
     masked = [name for name, distance in distances.items() if distance > limit]
     plan = TrainingPlan(corpus, settings, corpus.prior, masked, lambda: spent() / 0.8, within(report, 0, 0.8))
-    plain, rival = Trainer.on_trial(plan, lambda: BagNetwork(corpus, settings.seed))
+    plain, rival = Trainer.on_trial(plan, lambda: BagNetwork(corpus, settings.seed, settings.tuning.dropout))
     trial = _trial(rival, plain)
     adapted = _finish_light(plan, plain, distances, spent, report)
     # The network's gain may not survive the ensemble, so the two finished models are compared. The sources'
@@ -76,7 +93,7 @@ def _finish_light(
     distances: dict[str, float],
     spent: BudgetSpent,
     report: Report,
-) -> Adapted:
+) -> Adapted[Linear]:
     corpus, settings, masked = plan.corpus, plan.settings, plan.masked
     trainer.train_at_full_rate()
     trainer.decay_learning_rate()
@@ -125,17 +142,43 @@ def adapt_heavy(
     report: Report = silently,
 ) -> tuple[HeavyNetwork, TrainingReport]:
     """Train a BiLSTM or a transformer. A fast model first gives the bandit's prior, then pseudo-labels."""
-    fast_settings = replace(settings, beta=settings.beta or 0.0)
+    corpus = with_enough_validation(corpus, settings.objective)
+    fast_settings = replace(settings, beta=settings.beta or 0.0, search=0, objective=Objective())
     fast, ranking = adapt_fast(
         corpus, fast_settings, lambda: spent() / FAST_SHARE, lambda *_: report("Scouting", 0)
     )
-    prior = {name: max(pulls, 1) for name, pulls in ranking.pulls.items()}
     if settings.bandit == "correlation":  # a deep network's changes do not add up source by source
         settings = replace(settings, bandit="softmax")
-    before = min(spent(), 0.5)
-    plan = TrainingPlan(
-        corpus, settings, prior, ranking.masked, lambda: (spent() - before) / (1 - before), report
-    )
+
+    def train(
+        tried: TrainingSettings, spent: BudgetSpent, report: Report = silently
+    ) -> Adapted[HeavyNetwork]:
+        prior = {name: max(pulls, 1) for name, pulls in ranking.pulls.items()}
+        plan = TrainingPlan(corpus, tried, prior, ranking.masked, spent, report)
+        return _train_heavy(plan, lambda: _with_dropout(new_network(), tried.tuning.dropout), fast, ranking)
+
+    default = train(settings, remaining(spent, min(spent(), 0.5)), report)
+    best = searched(default, train, settings, corpus.validation, spent, within(report, 1, 1))
+    if is_accuracy_alone(settings.objective):
+        return best.model, best.report
+    scores = settings.objective, corpus.classes, corpus.validation, best.validation_logits
+    point = OperatingPoint.of(*scores)
+    if not best.model.shift_logits(np.array(point.offsets)):
+        point = OperatingPoint.unshifted(*scores)
+    return best.model, replace(best.report, operating_point=point)
+
+
+def _with_dropout(network: HeavyNetwork, dropout: float | None) -> HeavyNetwork:
+    for module in network.model.modules():
+        if dropout is not None and isinstance(module, nn.Dropout):
+            module.p = dropout
+    return network
+
+
+def _train_heavy(
+    plan: TrainingPlan, new_network: Callable[[], HeavyNetwork], fast: Classifier, ranking: TrainingReport
+) -> Adapted[HeavyNetwork]:
+    corpus, settings, spent = plan.corpus, plan.settings, plan.spent
     trainer, rival = Trainer.on_trial(plan, new_network)
     trial = _trial(rival, trainer)
     if rival and trial and trial.gain.is_clear:
@@ -162,11 +205,16 @@ def adapt_heavy(
             pseudo_labels := PseudoLabels.of(rows, SHARPENING * target, 1.0, corpus.class_shares)
         )
     trainer.decay_learning_rate()
-    accuracy = validation.accuracy(network.logits(validation.rows))
+    if settings.search or not is_accuracy_alone(settings.objective):  # these need more than its sample
+        validation = corpus.validation
+    logits = np.concatenate(
+        [network.logits(own) for own in np.array_split(validation.rows, -(-len(validation.rows) // 256))]
+    )
+    accuracy = validation.accuracy(logits)
     training_report = _training_report(
         settings.encoder, trainer, ranking.distances, ranking.masked, pseudo_labels, accuracy
     )
-    return network, replace(training_report, distance_trial=trial)
+    return Adapted(network, replace(training_report, distance_trial=trial), logits)
 
 
 def _trial(rival: Trainer[Any] | None, plain: Trainer[Any]) -> DistanceTrial | None:

@@ -19,7 +19,8 @@ class BagNetwork(Network):
 
     schedule = TrainingSchedule(32, 32, 4, epochs=6, min_pulls=100, max_pulls=1500, validation_documents=1000)
 
-    def __init__(self, corpus: Corpus, seed: int) -> None:
+    def __init__(self, corpus: Corpus, seed: int, dropout: float | None = None) -> None:
+        self._dropout = TERM_DROPOUT if dropout is None else dropout
         self._rng = np.random.default_rng(seed)
         # Drop terms that the sources lack: only the distance loss would train them, which makes them noise.
         self._labelled = corpus.vectors[np.concatenate(list(corpus.sources.values()))].sign().sum(axis=0) >= 2
@@ -44,8 +45,8 @@ class BagNetwork(Network):
     def forward(self, rows: np.ndarray, *, training: bool) -> tuple[Tensor, Tensor]:
         batch = self._vectors[rows]
         if training:
-            batch.data *= (self._rng.random(batch.nnz, np.float32) >= TERM_DROPOUT) / np.float32(
-                1 - TERM_DROPOUT
+            batch.data *= (self._rng.random(batch.nnz, np.float32) >= self._dropout) / np.float32(
+                1 - self._dropout
             )
             batch.eliminate_zeros()
         hidden = nn.functional.embedding_bag(

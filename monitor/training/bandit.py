@@ -13,6 +13,7 @@ INVERSE_TEMPERATURE = 2.0
 DISCOUNT = 0.9  # the decay of an arm's earlier rewards, since a domain helps less once it is learned
 PRIOR_PULLS = 2.0  # every arm starts with this many rewards of zero, which shrinks early estimates
 EXP3_EXPLORATION = 0.1  # the share of Exp3's pulls that is uniformly random; not tuned
+FAR_BEHIND = 0.5  # a share of the best arm's value
 LEAST_FAVOUR = 0.02  # no source is dropped, since it may be the only one to know some words
 
 
@@ -129,9 +130,11 @@ class Correlation(Proportional):
             return np.ones(len(self.names))
         # A smaller source teaches less, though each of its documents may be worth as much.
         smaller = np.maximum(self.prior[best] / self.prior, 1)
-        share = np.clip((self.values + self._errors) * smaller / self.values[best], 0, 1)
-        # The square compares explained variance. The sources' own labels only stand in for the target's.
-        return np.asarray(np.maximum(share**2 if self._validation.on_target else share, LEAST_FAVOUR))
+        share = np.maximum(self.values + self._errors, 0) * smaller / self.values[best]
+        # The square compares explained variance. The sources' own labels show noise, but hardly which sound
+        # source suits the target best, so on those only a source far behind the best is lowered.
+        weights = share**2 if self._validation.on_target else share / FAR_BEHIND
+        return np.asarray(np.clip(weights, LEAST_FAVOUR, 1))
 
     def _preference(self) -> np.ndarray:
         return self.favour

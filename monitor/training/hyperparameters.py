@@ -1,7 +1,9 @@
 """Training hyperparameters, in a module of their own so that reading them does not import torch."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
+
+from monitor.performance.objective import Objective
 
 Encoder = Literal["fast", "hybrid", "auto", "bilstm", "transformer"]
 HEAVY_ENCODERS = ("bilstm", "transformer")  # they need torch in service too
@@ -15,6 +17,15 @@ CANDIDATES: tuple[tuple[Distance, float], ...] = (("mixture", 0.01), ("mmd", 0.1
 
 
 @dataclass(frozen=True)
+class Tuning:
+    """What only a search changes."""
+
+    rate: float = 1.0  # a factor on the encoder's own learning rate
+    dropout: float | None = None  # by default, the encoder's own
+    mixture: tuple[float, float, float] = (1.0, 1.0, 1.0)  # the weights of L2, MMD and Fisher's distance
+
+
+@dataclass(frozen=True)
 class TrainingSettings:
     encoder: Encoder = "fast"
     distance: Distance | None = None
@@ -25,6 +36,9 @@ class TrainingSettings:
     self_training: bool = True
     pretrained: str | None = None  # the sentence encoder, the transformer, or the BiLSTM's word vectors
     time_budget: float | None = None  # seconds
+    search: int = 0  # how many other settings to try
+    tuning: Tuning = Tuning()
+    objective: Objective = field(default_factory=Objective)
 
     @property
     def candidates(self) -> list[tuple[Distance, float]]:

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from monitor.drift.statistics.distances import FISHER_RIDGE
-from monitor.training.hyperparameters import Distance
+from monitor.training.hyperparameters import Distance, Tuning
 
 
 def l2(source: Tensor, target: Tensor) -> Tensor:
@@ -51,9 +51,13 @@ def log_fld(source: Tensor, target: Tensor) -> Tensor:
     return torch.log1p(fld(source, target))
 
 
-def mixture(source: Tensor, target: Tensor) -> Tensor:
-    """The DistanceNet paper's equation 1, with unit weights on the three that it found informative."""
-    return l2(source, target) + mmd(source, target) + log_fld(source, target)
+def mixture(source: Tensor, target: Tensor, weights: tuple[float, float, float] = Tuning.mixture) -> Tensor:
+    """The DistanceNet paper's equation 1, on the three that it found informative."""
+    return (
+        weights[0] * l2(source, target)
+        + weights[1] * mmd(source, target)
+        + weights[2] * log_fld(source, target)
+    )
 
 
 def class_conditional(source: Tensor, target: Tensor, classes: Tensor) -> Tensor:
@@ -77,14 +81,21 @@ _LOSSES: dict[Distance, Callable[[Tensor, Tensor], Tensor]] = {
     "mmd": mmd,
     "fld": log_fld,
     "coral": coral,
-    "mixture": mixture,
 }
 
 
-def distance_loss(name: Distance, source: Tensor, target: Tensor, classes: Tensor | None = None) -> Tensor:
+def distance_loss(
+    name: Distance,
+    source: Tensor,
+    target: Tensor,
+    classes: Tensor | None = None,
+    weights: tuple[float, float, float] = Tuning.mixture,
+) -> Tensor:
     """The named distance at unit total variance, or the encoder could lower it by shrinking its output."""
     scale = (torch.cat([source, target]).var(0).sum() + 1e-12).sqrt()
     if name == "class_conditional":
         assert classes is not None
         return class_conditional(source / scale, target / scale, classes)
+    if name == "mixture":
+        return mixture(source / scale, target / scale, weights)
     return _LOSSES[name](source / scale, target / scale)

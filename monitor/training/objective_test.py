@@ -19,6 +19,7 @@ class ObjectiveTest:
     gain_low: float  # the ends of a 90% interval of the improvement, by a paired bootstrap
     gain_high: float
     broken_floor: Floor | None  # one that the new model clearly breaks, or breaks by more than the old
+    mended_floor: Floor | None = None  # the old model's, if it clearly breaks one and the new breaks none
 
     @classmethod
     def of(
@@ -43,6 +44,9 @@ class ObjectiveTest:
             if each.figure.high < each.floor
             or each.figure.estimate < was.get((each.class_name, each.metric), 1)
         )
+        mended = (
+            each for each in before.broken_floors if each.figure.high < each.floor and not after.broken_floors
+        )
         gains = [0.0]
         if objective.metric != "accuracy":
             draws = (weights * np.random.default_rng(0).exponential(size=(RESAMPLES, len(rows)))).tolist()
@@ -51,11 +55,17 @@ class ObjectiveTest:
             )
             gains = objective.sign * (values[:, 1] - values[:, 0])
         low, high = np.quantile(gains, [0.05, 0.95]).tolist()
-        return cls(objective, len(rows), before.value, after.value, low, high, next(broken, None))
+        return cls(
+            objective, len(rows), before.value, after.value, low, high, next(broken, None), next(mended, None)
+        )
 
     @property
     def gain(self) -> float:
         return self.objective.sign * (self.new - self.old)
+
+    def mended(self, floor: Floor) -> str:
+        was = f"its {floor.metric} for `{floor.class_name}` is {floor.figure.estimate:.0%}"
+        return f"{was}, below {floor.floor:.0%}, and {self}"
 
     def __str__(self) -> str:
         style = ".3g" if self.objective.metric == "cost" else ".1%"

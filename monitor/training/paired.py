@@ -69,9 +69,12 @@ def post_promotion_check(
 ) -> tuple[bool, str]:
     """Whether the promoted model may stay, and why. Less accuracy is no fault if the objective gains."""
     paired = Paired.of(records, old, new)
+    labels = [record.label for record in records]
+    test = ObjectiveTest.of(objective, labels, old.labels, new.labels)
+    if test and (floor := test.mended_floor):
+        return True, f"It meets a floor that the model before it breaks: {test.mended(floor)}."
     if objective.metric == "accuracy":
         return not paired.clearly_worse, f"It scores {paired}."
-    test = ObjectiveTest.of(objective, [record.label for record in records], old.labels, new.labels)
     if test is None:
         return True, ""
     # The bootstrap's interval is stretched to about the level of the test on accuracy.

@@ -144,7 +144,7 @@ class Trainer(Generic[N]):
         schedule, arm = self.network.schedule, self.bandit.choose()
         beta = 0.0 if self.bandit.names[arm] in self._plan.masked else self.beta
         warm_up = (len(self.values) + 1) / (schedule.warm_up * self.planned + 1)
-        self.network.set_rate(min(rate, warm_up))
+        self.network.set_rate(min(rate, warm_up) * self._plan.settings.tuning.rate)
         for _ in range(schedule.steps_per_pull):
             self._step(next(self._sources[arm]), beta)
         before, self._latest = self._latest, self._validate()
@@ -164,7 +164,10 @@ class Trainer(Generic[N]):
         if beta:
             count = len(source)
             classes = torch.cat([soft_labels[:count], logits[count:].detach().softmax(1)])
-            loss = loss + beta * distance_loss(self.distance, hidden[:count], hidden[count:], classes)
+            mixture = self._plan.settings.tuning.mixture
+            loss = loss + beta * distance_loss(
+                self.distance, hidden[:count], hidden[count:], classes, mixture
+            )
         self.network.optimiser_step(loss)
 
     def _validate(self) -> ArmStatistics:

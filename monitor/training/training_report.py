@@ -4,6 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from monitor.training.hyperparameters import Tuning
+from monitor.training.operating_point import OperatingPoint
 from monitor.training.validation import Gain
 
 
@@ -15,6 +17,18 @@ class DistanceTrial:
     beta: float
     gain: Gain
     trained_in_full: bool  # or else both were compared after a tenth of their training
+
+
+@dataclass(frozen=True)
+class SearchResult:
+    """The best trial of a search, against the defaults. There is none if the time budget allowed none."""
+
+    trials: int
+    tuning: Tuning | None = None
+    distance: str | None = None
+    beta: float = 0.0
+    gain: Gain | None = None
+    taken: bool = False
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,3 +48,5 @@ class TrainingReport:
     distance_trial: DistanceTrial | None = None
     hybrid_gain: Gain | None = None  # over `fast`, where `auto` trained both
     hybrid_skipped: str | None = None  # why `auto` did not
+    search_result: SearchResult | None = None
+    operating_point: OperatingPoint | None = None  # unless the objective is accuracy alone

@@ -93,6 +93,15 @@ def test_train_refuses_what_it_cannot_learn_from(workspace):
     assert not (workspace.folder / "model").exists()
 
 
+def test_train_searches_and_follows_an_objective(workspace, task):
+    floor = "floors: {negative: {recall: 0.9}}"
+    done = workspace.run("train", *task, "--encoder=fast", "--beta=0", "--search=2", "--objective", floor)
+    printed = " ".join(done.stdout.split())
+    assert "The best of 2 trials had" in printed
+    assert "The floor of 90% on recall for `negative` is met" in printed
+    assert "--objective is not valid YAML" in workspace.refusal("train", *task, "--objective", "floors: {")
+
+
 def test_predict_names_what_is_wrong_with_a_bundle(fitted):
     model = Path(fitted.status().model)
     assert "not a readable model bundle" in fitted.refusal("predict", ".", "phones.jsonl")
