@@ -51,7 +51,10 @@ def retrain(
         incumbent, target = None, [*Predictions.unanswered(len(earlier)).onto(earlier), *logged]
     budget = min(task.training.time_budget or task.timeout, TRAINING_SHARE * task.timeout)
     settings = replace(
-        task.training, time_budget=budget, encoder="fast" if task.command else task.training.encoder
+        task.training,
+        objective=task.objective,
+        time_budget=budget,
+        encoder="fast" if task.command else task.training.encoder,
     )
     corpus = Corpus.for_gate(archive, target)
     report = within(folder.report, 0, 0.8)

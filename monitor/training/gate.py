@@ -129,10 +129,11 @@ class Gate:
         objective = objective or Objective()
         old, new = (each.answers_on(self._unseen, self._terms) for each in (incumbent, challenger))
         result = self._verdict_on_accuracy(self._evidence(incumbent, challenger, old, new))
+        traffic = Results.of(objective, self._unseen, old, new)
+        result = replace(result, breakdown=Breakdown.of(objective, traffic, incumbent, challenger))
         if objective.metric != "accuracy" or objective.floors:
             result = self._verdict_on_objective(result, incumbent, challenger, old, new, objective)
-        traffic = Results.of(objective, self._unseen, old, new)
-        return replace(result, breakdown=Breakdown.of(objective, traffic, incumbent, challenger))
+        return result
 
     def _verdict_on_objective(
         self,
@@ -166,6 +167,17 @@ class Gate:
                 found = f"Its {floor.metric} for `{floor.class_name}` is {floor.figure.estimate:.0%}"
                 reason = f"{found} on {each.labels:,} held-out labels, below the floor of {floor.floor:.0%}."
                 return replace(result, passed=False, reason=reason)
+        # A floor may cost accuracy. But giving one class every time meets its floor on recall too, so the
+        # classes' mean recall, which does not depend on their shares, must hold.
+        if (
+            on_target
+            and test
+            and (floor := test.mended_floor)
+            and _balanced_gain(result.breakdown.traffic) >= 0
+            and _balanced_gain(result.breakdown.archive) >= -MAX_LOSS_ELSEWHERE
+        ):
+            reason = f"It meets a floor that the old model breaks: {test.mended(floor)}."
+            return replace(result, passed=True, reason=reason)
         if test is None or objective.metric == "accuracy":
             return result
         if test.gain < 0 and (on_target or test.gain_high < 0):
@@ -328,6 +340,12 @@ def _labels_like(target: Sequence[Record], archive: Archive, corpus: Corpus) -> 
     near = [name for name, own in distances.items() if own < NEAR * distances.get(archive.anchor, 0)]
     alike = archive.rows_of(*near) | [record.text in texts for record in archive.records]
     return np.flatnonzero(archive.dated & alike)[-MOST_CALIBRATION_LABELS:]
+
+
+def _balanced_gain(results: Results | None) -> float:
+    """The gain in the classes' mean recall."""
+    recalls = [each.recall for each in results.classes.values()] if results else []
+    return sum((each.new or 0) - (each.old or 0) for each in recalls) / max(len(recalls), 1)
 
 
 def _error_of_few(gains: np.ndarray) -> float:

@@ -191,6 +191,9 @@ def test_the_objective_overrules_accuracy(out_of_fold):
     misses_are_dear = Objective("cost", {"positive": {"negative": 20}})
     assert gate.verdict(cautious, eager, misses_are_dear).passed
     assert not gate.verdict(eager, cautious, misses_are_dear).passed
+    assert not gate.verdict(cautious, eager, Objective(floors={"positive": {"recall": 0.95}})).passed
+    mended = gate.verdict(cautious, model("negative", 5), Objective(floors={"positive": {"recall": 0.95}}))
+    assert (mended.passed, "meets a floor" in mended.reason) == (True, True)
     floored = gate.verdict(eager, cautious, Objective(floors={"positive": {"recall": 0.95}}))
     assert (floored.passed, "below the floor of 95%" in floored.reason) == (False, True)
     answers = (each.slow.predict(CAMERAS) for each in (cautious, eager))
