@@ -11,6 +11,7 @@ from adapters.jobs.train_model import train_model
 from benchmarks.common import accuracy, in_parallel, shuffled
 from benchmarks.training.baselines import pooled_regression
 from benchmarks.training.tasks import LABELS, TARGETS, Task
+from monitor.errors import InputError
 from monitor.models.archive import Archive
 from monitor.training.corpus import Corpus
 from monitor.training.hyperparameters import TrainingSettings
@@ -37,11 +38,12 @@ def bad_sources(bench):
                     "labels": labels,
                     "fault": fault + ", unscreened" * (not screened),
                     "cases": len(cases),
-                    "pulls, %": pulls.mean(),
-                    "most pulls, %": pulls.max(),
-                    "accuracy": scores.mean(),
+                    "refused": int(np.isnan(scores).sum()),
+                    "pulls, %": np.nanmean(pulls),
+                    "most pulls, %": np.nanmax(pulls),
+                    "accuracy": np.nanmean(scores),
                     "leaving it out": without[count].mean(),
-                    "worst gap": (scores - without[count]).min(),
+                    "worst gap": np.nanmin(scores - without[count]),
                 }
 
 
@@ -78,9 +80,14 @@ def _spoiled(data, labels, target, bad, share, screened):
             replace(own, label=other[own.label]) if rng.random() < share else own
             for own in task.sources[name]
         ]
-    corpus = (
-        task.corpus() if screened else Corpus.of(Archive.of(task.sources, 0), task.target, task.validation)
-    )
+    try:
+        corpus = (
+            task.corpus()
+            if screened
+            else Corpus.of(Archive.of(task.sources, 0), task.target, task.validation)
+        )
+    except InputError:  # two sides of equal size, and no labels to choose between them
+        return np.nan, np.nan
     trained = train_model(corpus, TrainingSettings())
     pulls = trained.training_report.pulls
     return 100 * accuracy(trained.model, task.test), 100 * sum(pulls.get(name, 0) for name in bad) / sum(
