@@ -183,7 +183,7 @@ def _version(version: dict[str, Any]) -> str:
 
 
 def _statistic(name: str, value: float, threshold: float) -> str:
-    return f"{name:<9}{value:>10.3g}   threshold {threshold:<10.3g}{'over' if value > threshold else ''}"
+    return f"{name:<15}{value:>10.3g}   threshold {threshold:<10.3g}{'over' if value > threshold else ''}"
 
 
 def _verdict(tested: dict[str, Any]) -> str:

@@ -99,9 +99,11 @@ def evidence(tested: Mapping[str, Any]) -> str:
 def traffic_change(explanation: Mapping[str, Any], seq: int) -> str:
     traffic = f"the segment {explanation['segment']}" if explanation["segment"] else "the traffic"
     traffic += f" since window {explanation['since']}" if explanation["since"] != seq else ""
+    name = explanation.get("changed_class")
+    most = f"; the texts that are answered `{name}` changed most" if name else ""
     if share := explanation["new_share"]:
-        return f"About {max(share, 0.01):.0%} of {traffic} is of a new kind"
-    return f"No group of documents stands out in {traffic}"
+        return f"About {max(share, 0.01):.0%} of {traffic} is of a new kind{most}"
+    return f"No group of documents stands out in {traffic}{most}"
 
 
 def share_change(change: Mapping[str, Any]) -> str:

@@ -161,7 +161,9 @@ def labels_event(
 def _what_changed(findings: Findings) -> dict[str, Any]:
     explanation = None
     if found := findings.explanation:
-        explanation = _keys(found, "since documents segment new_share rising falling examples") | {
+        explanation = _keys(
+            found, "since documents segment changed_class new_share rising falling examples"
+        ) | {
             "topics": [_keys(topic, "topic words share reference_share") for topic in found.topics],
             "domains": [_keys(domain, "name similarity") for domain in found.domains],
         }

@@ -70,7 +70,9 @@ def test_a_changed_share_of_the_answers_is_drift(scorer):
 def test_other_texts_behind_one_answer_are_drift(scorer):
     window, others = answered(250, 1), iter(reviews("cameras", 250, 0))
     window = [replace(r, text=next(others).text) if r.prediction == "rare" else r for r in window]
-    assert "within_class" in observed(scorer, window)[0].findings.verdict.over
+    [seen] = observed(scorer, window)
+    assert "within_class" in seen.findings.verdict.over
+    assert seen.events[0].explanation["changed_class"] == "rare"
 
 
 @pytest.mark.parametrize(

@@ -97,8 +97,18 @@ def test_calm_windows_enlarge_a_small_reference_once(novels_reference):
     [calm] = [entry for entry in added if entry.calm]
     assert 0 < calm.calm.count <= MATERIAL_DOCUMENTS - len(novels_reference.documents) + 250
 
-    enlarged, plain = (WindowPool(novels_reference, first + added[-16:]) for first in ([calm], []))
-    assert WindowPool(novels_reference, enlarged.stored).p_values() == enlarged.p_values() != plain.p_values()
+    pool = WindowPool(novels_reference, [calm, *added[-16:]])
+    assert WindowPool(novels_reference, pool.stored).enlarged.count == pool.enlarged.count > calm.calm.count
+
+
+def test_the_end_of_a_shift_that_joined_the_reference_is_no_drift(novels_reference):
+    pool = WindowPool(novels_reference)
+    for seq in range(1, 33):
+        window = reviews("novels", 230, seq) + reviews("cameras" if seq <= 16 else "novels", 20, 100 + seq)
+        pool.add(seq, summary_of(novels_reference, window))
+        pool.enlarge_reference()
+    assert pool.enlarged
+    assert pool.p_values().whole > 0.05
 
 
 def test_windows_with_a_lasting_shift_never_join_the_reference(novels_reference):

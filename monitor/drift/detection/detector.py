@@ -23,6 +23,7 @@ from monitor.drift.explanation.explain import (
 )
 from monitor.drift.reference.reference import Reference
 from monitor.drift.reference.summary import TextSummary
+from monitor.drift.statistics.answers import shifts_by_class
 from monitor.drift.statistics.documents import Documents
 
 POOL_TEST_INTERVAL = 2  # in windows, while no drift is suspected: the pooled tests are the costliest
@@ -77,7 +78,7 @@ class DriftDetector:
         traffic = None
         # Otherwise the shift may be over.
         if slight and (pooled_p.latest <= CALM_P or change == "opened"):
-            traffic = self._since_change(pooled_p)
+            traffic = self._since_change(pooled_p, window)
         elif verdict.drift or change == "opened":
             traffic = self._flagged(seq, window, verdict)
         if traffic and slight and change == "opened":
@@ -109,15 +110,27 @@ class DriftDetector:
             incident.witnesses = tuple(documents.identities.tolist())
         return change
 
-    def _since_change(self, pooled_p: PooledPValues) -> DriftedTraffic:
-        entries = self.pool.since_change(pooled_p)
-        documents = Documents.joined([entry.documents for entry in entries])
-        return DriftedTraffic(entries[0].seq, self.pool.latest(len(entries)), documents, pooled=True)
+    def _since_change(self, pooled_p: PooledPValues, window: TextSummary) -> DriftedTraffic:
+        pool, entries = self.pool, self.pool.since_change(pooled_p)
+        return DriftedTraffic(
+            entries[0].seq,
+            pool.latest(len(entries)),
+            Documents.joined([entry.documents for entry in entries]),
+            pool.uses_of(window.new_words, entries),
+            pooled=True,
+            usual=pool.enlarged,
+        )
 
     def _flagged(self, seq: int, window: TextSummary, verdict: Verdict) -> DriftedTraffic:
         drifted = {name: each.p_value or 0 for name, each in verdict.segments.items() if each.drift}
         if verdict.over or not drifted:
-            return DriftedTraffic(seq, window.profile, window.sample.documents, window.new_words)
+            answers, changed = self._reference.answers, None
+            if answers and "within_class" in verdict.over:
+                changed = answers.classes[
+                    shifts_by_class(self._reference.baseline.profile, window.profile).argmax()
+                ]
+            documents = window.sample.documents
+            return DriftedTraffic(seq, window.profile, documents, window.new_words, changed_class=changed)
         segment = min(drifted, key=drifted.__getitem__)
         rows = np.flatnonzero([name == segment for name in window.sample.segments])
         return DriftedTraffic(seq, window.segments[segment], window.sample.documents[rows], segment=segment)

@@ -19,6 +19,8 @@ from monitor.drift.statistics.documents import Documents, Profile
 MIN_WINDOWS, LATEST_WINDOWS, MAX_WINDOWS = 3, 4, 64
 # The null of bursty traffic rests on a few runs, all far shorter than the pool, so its tail is too thin.
 BURSTY_MARGIN = 5
+# The test against an enlarged reference is an extra one, and nobody vouched for the windows that it added.
+ENLARGED_MARGIN = 10
 CALM_SEQ = 0  # of the entry with the sums of the windows that have joined the reference
 
 
@@ -53,7 +55,7 @@ class WindowPool:
         self.bursts = BurstAllowance()
         self.entries = deque(entries)
         self._calm = self.entries.popleft() if self.entries and self.entries[0].seq == CALM_SEQ else None
-        self._enlarged = self._with_reference(self._calm)
+        self.enlarged = self._with_reference(self._calm)
         self._profiles = deque(self._profile(entry.documents) for entry in self.entries)
         self._whole = reduce(add, self._profiles) if self._profiles else None
 
@@ -72,7 +74,7 @@ class WindowPool:
             seq,
             len(documents),
             documents if counted.all() else documents[np.flatnonzero(counted)],
-            {f"{zlib.crc32(word.encode()):x}": count * share for word, count in window.new_words.items()},
+            {_key(word): count * share for word, count in window.new_words.items()},
         )
         self.entries.append(entry)
         self._profiles.append(profile := self._profile(entry.documents))
@@ -88,11 +90,13 @@ class WindowPool:
         wanted, latest = MATERIAL_DOCUMENTS - len(self._reference.documents), self.entries[-1]
         if self._calm or wanted <= 0 or self._bursty or self._has_room(latest.offered):
             return None
-        calm = self._remove_oldest()
+        entries, calm = list(self.entries), self._remove_oldest()
         while calm.count < wanted and len(self.entries) > LATEST_WINDOWS:
             calm += self._remove_oldest()
-        self._calm = Entry(CALM_SEQ, 0, latest.documents[:0], calm=calm)
-        self._enlarged = self._with_reference(self._calm)
+        self._calm = Entry(
+            CALM_SEQ, 0, latest.documents[:0], dict(_new_words(entries[: -len(self.entries)])), calm
+        )
+        self.enlarged = self._with_reference(self._calm)
         return self._calm
 
     def p_values(self) -> PooledPValues:
@@ -102,8 +106,17 @@ class WindowPool:
         latest = self._p_value(self.latest(), n_eff, list(self.entries)[-LATEST_WINDOWS:])
         if len(self.entries) <= LATEST_WINDOWS:
             return PooledPValues(latest, latest)
-        # The latest windows are too few to gain much from a larger reference, and would raise false alarms.
-        return PooledPValues(latest, self._p_value(self._whole, n_eff, self.entries, self._enlarged))
+        whole = self._p_value(self._whole, n_eff, self.entries)
+        if self.enlarged:
+            whole = min(
+                whole, ENLARGED_MARGIN * self._p_value(self._whole, n_eff, self.entries, self.enlarged)
+            )
+        return PooledPValues(latest, whole)
+
+    def uses_of(self, new_words: Iterable[str], entries: Iterable[Entry]) -> dict[str, int]:
+        """The documents of those entries that use each word, unless the calm windows used it too."""
+        counts, usual = _new_words(entries), self._calm.new_words if self._calm else {}
+        return {word: round(counts[key]) for word in new_words if (key := _key(word)) not in usual}
 
     def discount(self, documents: Documents, seen: Sequence[int]) -> float:
         """The factor by which the p-value rises without the texts `seen` in an earlier window.
@@ -121,7 +134,7 @@ class WindowPool:
     def since_change(self, p_values: PooledPValues) -> list[Entry]:
         """The windows since the estimated change point, found from projections on the drift's direction."""
         assert self._whole
-        source = self._reference.baseline.profile.moments.without_kernel()
+        source = (self.enlarged or self._reference.baseline.profile).moments.without_kernel()
         target = (self.latest() if p_values.latest < p_values.whole else self._whole).moments
         direction = find_cluster(source, target, whitening(source + target)).direction
 
@@ -168,10 +181,18 @@ class WindowPool:
         if profile.count < MIN_WINDOW:
             return 1.0
         baseline = self._reference.baseline
-        new_words = Counter[str]()
-        for entry in entries:
-            new_words.update(entry.new_words)
-        values = baseline.measure(profile, new_words, quick=True, enlarged=enlarged)
+        values = baseline.measure(profile, _new_words(entries), quick=True, enlarged=enlarged)
         count, added = profile.count, enlarged.count - baseline.profile.count if enlarged else 0
         found = baseline.compare(values, count, count, n_eff, MATERIAL_DOCUMENTS, self.bursts, added)
         return min(found.p_value * BURSTY_MARGIN, 1.0) if self._bursty else found.p_value
+
+
+def _key(word: str) -> str:
+    return f"{zlib.crc32(word.encode()):x}"
+
+
+def _new_words(entries: Iterable[Entry]) -> Counter[str]:
+    counts = Counter[str]()
+    for entry in entries:
+        counts.update(entry.new_words)
+    return counts

@@ -34,6 +34,8 @@ class DriftedTraffic:
     new_words: dict[str, int] = field(default_factory=dict)
     segment: str | None = None
     pooled: bool = False
+    usual: Profile | None = None  # the reference with the calm windows that have joined it
+    changed_class: str | None = None  # the answer whose texts changed most, if `within_class` shows drift
 
 
 @dataclass(frozen=True)
@@ -62,6 +64,7 @@ class Explanation:
     since: int
     documents: int
     segment: str | None
+    changed_class: str | None
     new_share: float | None
     rising: list[str]
     falling: list[str]
@@ -97,7 +100,7 @@ def explain(
 ) -> Explanation:
     """The examples come from the `latest` window, since the pool holds no text."""
     baseline = reference.segment_baselines[traffic.segment] if traffic.segment else reference.baseline
-    before, vocabulary, sample = baseline.profile, reference.vocabulary, traffic.sample
+    before, vocabulary, sample = traffic.usual or baseline.profile, reference.vocabulary, traffic.sample
     risen = terms.rising(before, traffic.profile, traffic.new_words)
     rising = terms.spelled(risen, vocabulary, traffic.new_words)
     falling = terms.spelled(terms.falling(before, traffic.profile), vocabulary)
@@ -107,7 +110,8 @@ def explain(
     new = sample[novelty.rows] if novelty else sample
     new_profile = new.profile(vocabulary.unknown) if novelty else traffic.profile
     if novelty and len(rising) < terms.SHOWN:  # a few new documents barely move the whole traffic's words
-        rising += terms.spelled(terms.rising(before, new_profile, {}), vocabulary)
+        among_new = terms.rising(before, new_profile, {})
+        rising += terms.spelled(terms.seen_to_rise(among_new, before, traffic.profile), vocabulary)
     # In a pool, the new documents may all be in earlier windows, so allow for false positives in this one.
     by_chance = novelty.usual * len(latest.sampling_keys) if novelty and traffic.pooled else 0.0
     usual_words = reference.lexicon if reference.lexicon.counts else latest.lexicon  # an older one has none
@@ -115,6 +119,7 @@ def explain(
         since=traffic.since,
         documents=traffic.profile.count,
         segment=traffic.segment,
+        changed_class=traffic.changed_class,
         new_share=novelty.share if novelty else None,
         rising=terms.readable(rising, latest.lexicon, reference.lexicon),
         falling=terms.readable(falling, usual_words, latest.lexicon if reference.lexicon.counts else None),

@@ -12,6 +12,7 @@ from monitor.text.words import is_unspaced
 
 SHOWN, _FEWEST = 10, 3
 _CONSIDERED = 4 * SHOWN
+_SOME_EVIDENCE = 4.0  # a G statistic, of two standard errors
 MIN_RATIO = 1.2  # the least change in frequency, since a huge window makes any difference significant
 
 
@@ -19,6 +20,12 @@ def rising(before: Profile, now: Profile, new_words: dict[str, int]) -> np.ndarr
     """The words that rose, most significant first, as indices into the vocabulary and then `new_words`."""
     risen, strengths = rises(before, now, new_words.values(), MIN_RATIO)
     return _clearest(np.flatnonzero(risen), strengths)
+
+
+def seen_to_rise(words: np.ndarray, before: Profile, now: Profile) -> np.ndarray:
+    """Any documents that are picked for being alike share words, so `now` as a whole must show some rise."""
+    strength = evidence(now.words[words], now.count, before.words[words], before.count)
+    return np.asarray(words[strength > _SOME_EVIDENCE])
 
 
 def falling(before: Profile, now: Profile) -> np.ndarray:

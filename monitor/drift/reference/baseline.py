@@ -97,10 +97,15 @@ class Baseline:
     def measure(
         self, window: Profile, new_words: Mapping[str, int], *, quick: bool, enlarged: Profile | None = None
     ) -> np.ndarray:
-        """`enlarged` takes the place of the reference's profile, and has its documents and more."""
+        """`enlarged` takes the place of the reference's profile, and has its documents and more.
+
+        Those may have had a slight shift of their own, whose end is no drift. So only rises count then.
+        """
         source = enlarged or self.profile
         whiten = whitening(source.moments.without_kernel() + window.moments.without_kernel())
-        values = quick_statistics(source, window, whiten, new_words.values(), self.profile.count)
+        values = quick_statistics(
+            source, window, whiten, new_words.values(), self.profile.count, rises_only=bool(enlarged)
+        )
         return np.array(values if quick else values + other_statistics(source, window, self._common_words))
 
     def effective_size(self, traffic: np.ndarray) -> float:

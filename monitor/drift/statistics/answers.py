@@ -76,10 +76,6 @@ def answer_statistics(source: Profile, target: Profile) -> list[np.ndarray]:
     usual = before * source.count / np.maximum(usually_answered, 1)[..., None]
     shares = np.abs(evidence(scaled, target.count, usual, source.count)).max(axis=-1)
 
-    n, m = np.maximum(now, 1), np.maximum(before, 1)
-    gaps = target.classes[..., 1:] / n[..., None] - source.classes[..., 1:] / m[..., None]
-    by_class = np.vecdot(gaps, gaps) / (1 / n + 1 / m) * (np.minimum(now, before) >= MIN_CLASS_DOCUMENTS)
-
     # The splits of a reference are all tested, so that the null has no gaps.
     has_answers = bool(stack) or answered >= ANSWERED_SHARE * target.count
     has_confidence = (
@@ -88,5 +84,15 @@ def answer_statistics(source: Profile, target: Profile) -> list[np.ndarray]:
     return [
         np.where(has_confidence, low_confidence, np.nan),
         np.where(has_answers, shares, np.nan),
-        np.where(has_answers, by_class.max(axis=-1), np.nan),
+        np.where(has_answers, shifts_by_class(source, target).max(axis=-1), np.nan),
     ]
+
+
+def shifts_by_class(source: Profile, target: Profile) -> np.ndarray:
+    """The squared distance between the mean vectors behind each answer, over its sampling variance."""
+    now, before = target.classes[..., 0], source.classes[..., 0]
+    n, m = np.maximum(now, 1), np.maximum(before, 1)
+    gaps = target.classes[..., 1:] / n[..., None] - source.classes[..., 1:] / m[..., None]
+    return np.asarray(
+        np.vecdot(gaps, gaps) / (1 / n + 1 / m) * (np.minimum(now, before) >= MIN_CLASS_DOCUMENTS)
+    )

@@ -43,7 +43,13 @@ KL_DOCUMENTS = 20  # words in fewer reference documents share one count: their o
 
 
 def quick_statistics(
-    source: Profile, target: Profile, whiten: np.ndarray, new_words: Iterable[int] = (), lacking: int = 0
+    source: Profile,
+    target: Profile,
+    whiten: np.ndarray,
+    new_words: Iterable[int] = (),
+    lacking: int = 0,
+    *,
+    rises_only: bool = False,
 ) -> list[np.ndarray]:
     """`new_words` counts the target's documents with each word that `lacking` reference documents lack."""
     # Unless the vocabulary is full, a word that it lacks was in up to two of the reference's documents.
@@ -53,11 +59,13 @@ def quick_statistics(
     words[risen] = strengths
     if len(new := np.array([count for count in map(int, new_words) if count >= MIN_RISING_DOCUMENTS])):
         words = np.append(words, evidence(new, target.count, np.full(len(new), unseen), lacking))
-    forms = np.abs(evidence(target.forms, target.count, source.forms, source.count))
+    forms = evidence(target.forms, target.count, source.forms, source.count)
+    strengths = np.concatenate([words, np.maximum(forms, 0) if rises_only else np.abs(forms)], axis=-1)
+    l2 = np.linalg.norm(source.moments.mean - target.moments.mean, axis=-1)
     return [
         find_cluster(source.moments, target.moments, whiten).strength,
-        np.sort(np.concatenate([words, forms], axis=-1))[..., -RISING_WORDS:].sum(axis=-1),
-        np.linalg.norm(source.moments.mean - target.moments.mean, axis=-1),
+        np.sort(strengths)[..., -RISING_WORDS:].sum(axis=-1),
+        l2 * np.nan if rises_only else l2,
     ]
 
 
