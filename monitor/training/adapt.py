@@ -71,6 +71,7 @@ def adapt_light(
 
     Those weight each source as the bandit favoured it. With sentence vectors, the model is `hybrid`.
     """
+    settings = settings if corpus.sentences is None else _for_dense_network(settings)
     distances = corpus.distances()
     limit = np.quantile(list(distances.values()), settings.mask_quantile, method="nearest")
     masked = [name for name, distance in distances.items() if distance > limit]
@@ -147,8 +148,7 @@ def adapt_heavy(
     fast, ranking = adapt_fast(
         corpus, fast_settings, lambda: spent() / FAST_SHARE, lambda *_: report("Scouting", 0)
     )
-    if settings.bandit == "correlation":  # a deep network's changes do not add up source by source
-        settings = replace(settings, bandit="softmax")
+    settings = _for_dense_network(settings)
 
     def train(
         tried: TrainingSettings, spent: BudgetSpent, report: Report = silently
@@ -166,6 +166,14 @@ def adapt_heavy(
     if not best.model.shift_logits(np.array(point.offsets)):
         point = OperatingPoint.unshifted(*scores)
     return best.model, replace(best.report, operating_point=point)
+
+
+def _for_dense_network(settings: TrainingSettings) -> TrainingSettings:
+    """Where every pull moves the same dense weights, a source's summed changes mostly undo the others'.
+
+    The `correlation` bandit would then shun sound sources, so `softmax` takes its place.
+    """
+    return replace(settings, bandit="softmax") if settings.bandit == "correlation" else settings
 
 
 def _with_dropout(network: HeavyNetwork, dropout: float | None) -> HeavyNetwork:

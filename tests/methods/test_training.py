@@ -17,7 +17,7 @@ from monitor.models.archive import Archive
 from monitor.progress import silently
 from monitor.records import Record
 from monitor.text.features import Terms
-from monitor.training.adapt import adapt_fast
+from monitor.training.adapt import adapt_fast, adapt_light
 from monitor.training.bag import BagNetwork
 from monitor.training.bilstm import BiLstm
 from monitor.training.corpus import Corpus
@@ -127,6 +127,17 @@ def test_the_bandit_alone_shuns_a_source_with_random_labels(labels):
     report = adapted(archive, labelled=reviews("cameras", labels, seed=2))[1]
     assert report.pulls["noise"] < report.pulls["phones"] / 2
     assert report.favour["noise"] < 0.3 < report.favour["phones"] == 1
+
+
+def test_a_hybrid_network_trains_under_softmax_in_place_of_the_default_bandit(monkeypatch):
+    monkeypatch.setattr(BagNetwork, "schedule", replace(BagNetwork.schedule, min_pulls=10))
+    corpus = Corpus.of(Archive.of({name: own[:60] for name, own in SOURCES.items()}), CAMERAS[:20], [])
+    sentences = np.random.default_rng(0).standard_normal((len(corpus.texts), 8), np.float32)
+    default, softmax = (
+        adapt_light(replace(corpus, sentences=sentences), settings, no_time_budget, silently).report.favour
+        for settings in (TrainingSettings(beta=0), TrainingSettings(beta=0, bandit="softmax"))
+    )
+    assert default == softmax
 
 
 def test_neither_held_out_labels_nor_the_targets_reach_training(archive):
