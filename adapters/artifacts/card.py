@@ -100,8 +100,10 @@ def summary(facts: Facts) -> Iterator[tuple[str, str]]:
         yield "", "It stopped {stopped}, and learned from {pseudo_labels:,} pseudo-labels".format_map(facts)
         if result := facts.get("search_result"):
             yield "Search", _searched(result, facts["search"])
-        yield "Validation", f"{facts['validation_accuracy']:.1%} on the {facts['validated_on']}"
-        if point := facts.get("operating_point"):
+        point = facts.get("operating_point")
+        when = ", before the thresholds were set for the objective" if point else ""
+        yield "Validation", f"{facts['validation_accuracy']:.1%} on the {facts['validated_on']}{when}"
+        if point:
             yield from _objective_lines(point)
         yield "Config", f"Fingerprint {facts['config_fingerprint']}"
     else:
@@ -128,11 +130,20 @@ def _objective_lines(point: Facts) -> Iterator[tuple[str, str]]:
     style, name = ".3g" if point["metric"] == "cost" else ".1%", METRIC_NAMES[point["metric"]]
     change = f"goes from {point['before']:{style}} to {point['after']:{style}}"
     yield "Objective", f"With the classes' thresholds set for it, {name} {change} on validation"
+    if point["floors"] and point["metric"] != "cost" and point["after"] < point["before"] - 0.1:
+        yield (
+            "",
+            "The floors cost over ten points. Lower them, or give more validation labels of their classes",
+        )
     for floor in point["floors"]:
         named = (
             f"The floor of {floor['floor']:.0%} on {floor['metric']} for `{_as_code(floor['class_name'])}`"
         )
-        verdict = "met" if floor["low"] >= floor["floor"] else "met, but within chance"
+        verdict = (
+            "met"
+            if floor["low"] >= floor["floor"]
+            else "reached, but more validation labels are needed to be sure"
+        )
         verdict = "not met" if floor["estimate"] < floor["floor"] else verdict
         found = f"is {verdict}: {floor['estimate']:.0%} of {floor['documents']:,} documents"
         yield "", f"{named} {found if floor['documents'] else 'has no validation document to be set by'}"

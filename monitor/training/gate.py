@@ -167,13 +167,11 @@ class Gate:
                 found = f"Its {floor.metric} for `{floor.class_name}` is {floor.figure.estimate:.0%}"
                 reason = f"{found} on {each.labels:,} held-out labels, below the floor of {floor.floor:.0%}."
                 return replace(result, passed=False, reason=reason)
-        # A floor may cost accuracy. But giving one class every time meets its floor on recall too, so the
-        # classes' mean recall, which does not depend on their shares, must hold.
+        # A floor may cost accuracy, so the archive is judged by the classes' mean recall.
         if (
             on_target
             and test
             and (floor := test.mended_floor)
-            and _balanced_gain(result.breakdown.traffic) >= 0
             and _balanced_gain(result.breakdown.archive) >= -MAX_LOSS_ELSEWHERE
         ):
             reason = f"It meets a floor that the old model breaks: {test.mended(floor)}."

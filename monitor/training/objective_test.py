@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from monitor.performance.objective import METRIC_NAMES, Floor, Objective, score
+from monitor.performance.objective import METRIC_NAMES, Floor, Objective, Score, score
 
 RESAMPLES = 200
 
@@ -44,9 +44,9 @@ class ObjectiveTest:
             if each.figure.high < each.floor
             or each.figure.estimate < was.get((each.class_name, each.metric), 1)
         )
-        mended = (
-            each for each in before.broken_floors if each.figure.high < each.floor and not after.broken_floors
-        )
+        # Giving one class every time meets its floor on recall too, so the classes' mean recall must hold.
+        sound = not after.broken_floors and _mean_recall(after) >= _mean_recall(before)
+        mended = (each for each in before.broken_floors if sound and each.figure.high < each.floor)
         gains = [0.0]
         if objective.metric != "accuracy":
             draws = (weights * np.random.default_rng(0).exponential(size=(RESAMPLES, len(rows)))).tolist()
@@ -71,3 +71,9 @@ class ObjectiveTest:
         style = ".3g" if self.objective.metric == "cost" else ".1%"
         change = f"from {self.old:{style}} to {self.new:{style}}"
         return f"{METRIC_NAMES[self.objective.metric]} goes {change} on {self.labels:,} held-out labels"
+
+
+def _mean_recall(found: Score) -> float:
+    matrix = found.confusion.matrix
+    shares = matrix.sum(axis=1)
+    return float(np.mean(matrix.diagonal()[shares > 0] / shares[shares > 0]))

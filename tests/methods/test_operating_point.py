@@ -110,3 +110,5 @@ def test_a_model_is_not_rolled_back_for_the_accuracy_that_a_floor_cost():
     old, new = (Predictions.likeliest(logits + own, CLASSES) for own in (0, fitted(RECALL).offsets))
     assert not post_promotion_check(records, old, new, Objective())[0]
     assert post_promotion_check(records, old, new, RECALL)[0]
+    always = Predictions.likeliest(logits + np.array([0, 1e6]), CLASSES)
+    assert not post_promotion_check(records, old, always, RECALL)[0]
