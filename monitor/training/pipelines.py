@@ -11,7 +11,7 @@ from monitor.errors import InputError
 from monitor.models.archive import REFERENCE, Archive, is_dated
 from monitor.models.classifier import Model, SlowModel
 from monitor.models.linear import fit_classifier
-from monitor.models.screening import contradicting, opposed_sides, superseded, without_stray_classes
+from monitor.models.screening import Sides, contradicting, opposed_sides, superseded, without_stray_classes
 from monitor.performance.calibration import calibrate
 from monitor.performance.estimator import PerformanceEstimator
 from monitor.performance.evaluation import SLOW_QUESTIONS, Evaluation, OutOfFold
@@ -132,20 +132,28 @@ def corpus_of(
     if not (rest := {name: own for name, own in sources.items() if name not in excluded}):
         raise InputError("the validation labels contradict every source's; are its classes swapped?")
     # Then screen the sources against each other.
-    for larger, smaller in opposed_sides(Archive.of(rest, 0)):
-        if len(larger) > len(smaller):
-            excluded += smaller
-        elif labelled_target:
-            excluded += min(smaller, larger, key=partial(_correct_predictions, sources, labelled_target))
-        else:
-            one, other = (", ".join(f"`{name}`" for name in side) for side in (larger, smaller))
-            raise InputError(
-                f"the labels of {one} contradict those of {other}, as if one side's classes were swapped, "
-                "and nothing shows which side is right. Give labelled text of the target with --validation, "
-                "or leave one side out"
-            )
+    for sides in opposed_sides(Archive.of(rest, 0)):
+        if not any(set(side) <= set(excluded) for side in (sides.larger, sides.smaller)):
+            excluded += [
+                name for name in _wrong_side(sides, sources, labelled_target) if name not in excluded
+            ]
     archive = Archive.of({name: records for name, records in sources.items() if name not in excluded}, 0)
     return Corpus.of(archive, target[:: len(target) // MAX_TARGET_DOCUMENTS + 1], labelled_target), excluded
+
+
+def _wrong_side(sides: Sides, sources: Domains, labelled_target: Sequence[Record]) -> list[str]:
+    if len(sides.larger) > len(sides.smaller):
+        return sides.smaller
+    # Both sides agree on the other classes, where either may do better by chance.
+    if telling := [each for each in labelled_target if not sides.classes or each.label in sides.classes]:
+        return min(sides.smaller, sides.larger, key=partial(_correct_predictions, sources, telling))
+    one, other = (", ".join(f"`{name}`" for name in side) for side in (sides.larger, sides.smaller))
+    classes = " and ".join(f"`{name}`" for name in sides.classes) or "classes"
+    raise InputError(
+        f"the labels of {one} contradict those of {other}, as if one side's {classes} were swapped, "
+        "and nothing shows which side is right. Give labelled text of the target"
+        f"{' in those classes' if sides.classes else ''} with --validation, or leave one side out"
+    )
 
 
 def _correct_predictions(sources: Domains, labelled: Sequence[Record], names: list[str]) -> int:

@@ -8,8 +8,9 @@ from msgspec.structs import replace
 
 from adapters.demo.reviews import LABELS, reviews
 from monitor.errors import InputError
+from monitor.models.archive import REFERENCE
 from monitor.records import Record
-from monitor.training.pipelines import corpus_of
+from monitor.training.pipelines import calibrate_model, corpus_of
 
 TARGET = reviews("cameras", 100, seed=1)
 
@@ -71,3 +72,32 @@ def test_a_rare_class_that_means_something_else_in_each_source_is_no_swap():
 
     first, second = source(0), source(1)
     assert corpus_of({"a": first, "b": second}, first, [])[1] == []
+
+
+def intents(seed, swap=""):
+    """Five classes, named a to e. A fifth of the documents read like another class."""
+    rng, other = random.Random(seed), dict(zip(swap, swap[::-1], strict=True))
+    records = []
+    for label in rng.choices("abcde", [1, 2, 3, 4, 5], k=300):
+        subject = label if rng.random() < 0.8 else rng.choice("abcde")
+        text = " ".join(f"{subject}{rng.randrange(8)}" for _ in range(3)) + f" w{rng.randrange(1000)}"
+        records.append(Record(text, label=other.get(label, label)))
+    return records
+
+
+def test_one_swapped_pair_of_five_classes_is_a_contradiction():
+    four = {"p": intents(0, "bc"), "q": intents(1), "r": intents(2, "bc"), "s": intents(3)}
+    target = intents(4)
+    for labelled in ([], [each for each in target if each.label in "ade"]):  # those cannot tell
+        with pytest.raises(InputError, match=r"`p`, `r` contradict those of `q`, `s`, .* `b` and `c` were"):
+            corpus_of(four, target, labelled)
+    for count in (300, 15):
+        assert corpus_of(four, target, target[:count])[1] == ["p", "r"]
+    assert corpus_of(four | {"r": intents(2)}, target, [])[1] == ["p"]
+    assert corpus_of(four | {"p": intents(0), "r": intents(2)}, target, [])[1] == []
+    assert calibrate_model({REFERENCE: target, **four}).excluded == ["p", "r"]
+
+
+def test_sources_may_each_have_another_pair_swapped():
+    three = {"p": intents(0, "ab"), "q": intents(1, "cd"), "r": intents(2)}
+    assert corpus_of(three, intents(4), [])[1] == ["p", "q"]
