@@ -94,7 +94,8 @@ class Controller:
         self, summary: Summary, labels: WindowLabels, model_name: str | None = None
     ) -> list[Entry]:
         """Returns what the drift detector's pool gained, which must be stored with the state."""
-        deployment, seen = self.lifecycle.deployment, self.engine.observe(summary, labels)
+        deployment, other_model = self.lifecycle.deployment, self.lifecycle.is_published_model(model_name)
+        seen = self.engine.observe(summary, labels, other_model=other_model)
         self._emit(seen.events)
         self._handle(m.WindowClosed(summary.text.profile.count, seen.findings.drifting))
         if seen.performance:

@@ -183,6 +183,10 @@ class Lifecycle:
         """The model that waits for the user to serve it."""
         return self.registry.last_published() if self.states.model is ModelState.PUBLISHED else None
 
+    def is_published_model(self, name: str | None) -> bool:
+        """A published model counts as served once the records' `model` changes. The first window sets it."""
+        return bool(name and self.state.served_by not in (None, name) and self.published)
+
     def retrain_obstacle(self) -> Obstacle | None:
         if self.states.model is not ModelState.SERVING:
             return Obstacle(Reason.MODEL_ON_ITS_WAY)
@@ -401,9 +405,9 @@ class Lifecycle:
                 self._output.append(m.LogError(problem))
 
     def _notice_model_name(self, name: str | None) -> None:
-        """A published model counts as served once the records' `model` changes. The first window sets it."""
-        known, self.state.served_by = self.state.served_by, name or self.state.served_by or ""
-        if known not in (None, self.state.served_by) and self.published:
+        served = self.is_published_model(name)
+        self.state.served_by = name or self.state.served_by or ""
+        if served and self.published:
             try:
                 self._promote_on_request(self.published.version, Reason.RECORDS_NAME_NEW_MODEL)
             except InputError as error:

@@ -159,7 +159,9 @@ class Confusion:
         if self.slope is not None:
             mistakes = float(self.slope[line].sum() - self.slope[index, index])
             slope = (value * mistakes - (1 - value) * float(self.slope[index, index])) / share
-        baseline = ratio(self.baseline.matrix)[0] if self.baseline else None
+        # Where the baseline's documents lack the class, no answer of it could have been right.
+        known = self.baseline and self.baseline.matrix[index].sum() > 1e-9
+        baseline = ratio(self.baseline.matrix)[0] if self.baseline and known else None
         return self._share(value, self._class_noises(index, axis, value) / share, baseline, max(slope, 1.0))
 
     def _class_noises(self, index: int, axis: int, value: float) -> np.ndarray:

@@ -64,8 +64,12 @@ class Engine:
             shares = estimator.reference.matrix.sum(axis=1).tolist()
             realised.class_shares = dict(zip(estimator.classes, shares, strict=False))
 
-    def observe(self, summary: Summary, labels: WindowLabels) -> Observation:
-        """`labels` holds those that the window's documents have already. Its estimates are added here."""
+    def observe(self, summary: Summary, labels: WindowLabels, *, other_model: bool = False) -> Observation:
+        """`labels` holds those that the window's documents have already. Its estimates are added here.
+
+        With `other_model`, the answers are from a model whose own calibration is about to take over. This
+        one takes its corrections for mistakes, so the estimate goes no further than the window's event.
+        """
         state = self._state
         state.seq += 1
         fault = self._unreadable_answers(summary)
@@ -80,10 +84,14 @@ class Engine:
             same_model=not fault and self._answers_match_reference,
         )
         performance, quality = self.assess(summary), self._assess_score(summary)
-        estimated = None if performance and performance.unlabelled else performance
+        misjudged = other_model and performance is not None
+        if performance and misjudged:
+            basis = f"{performance.accuracy.basis}; calibrated for the model before, so it may be far off"
+            performance = replace(performance, accuracy=replace(performance.accuracy, basis=basis))
+        estimated = None if misjudged or (performance and performance.unlabelled) else performance
         self._record_estimates(labels, summary, findings, estimated, quality)
         self._count_for_version(summary, estimated)
-        health_events = self.update_health(summary, performance, new_window=True)
+        health_events = [] if misjudged else self.update_health(summary, performance, new_window=True)
         own_labels = assessor.labelled_confusions(since=state.seq) if (assessor := self.assessor) else []
         if (shares := self._answer_shares(summary)) and not fault:
             state.recent_answers.add(shares, state.model_since)
@@ -93,6 +101,8 @@ class Engine:
         if findings.change:
             events.append(incident_event(state.seq, findings))
         events += [*version_events, *self.report_labels(), *health_events]
+        if misjudged:
+            return Observation(events, findings, None, 0)
         documents = 0
         if performance and summary.performance:
             documents = summary.text.profile.count if self.scorer.sampled else summary.performance.documents

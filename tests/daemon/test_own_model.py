@@ -77,6 +77,11 @@ def test_the_example_program_trains_a_model_that_is_promoted_when_the_records_na
     assert fitted.states("model") == ["published", "promoted"]
     assert (fitted.status().model, fitted.status().published_model) == (str(bundle), None)
     assert fitted.events("window")[-1]["accuracy"]["estimate"] > 0.8
+    # The window that named it was judged by the first model's calibration, so it counts for nothing.
+    named = next(window for window in fitted.events("window") if window["model"] == "v2")
+    assert "calibrated for the model before" in named["accuracy"]["basis"]
+    assert fitted.status().versions[-1]["first_seq"] == named["seq"] + 1
+    assert named["seq"] not in [each["seq"] for each in fitted.events("decision") + fitted.events("health")]
 
     # A new calibration must not take the reference's predictions, which are the first model's.
     fitted.configure(

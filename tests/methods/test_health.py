@@ -390,3 +390,13 @@ def test_a_spot_check_adds_no_noisy_domain_but_labels_on_new_text_add_one(spam):
         domains = {"reference": watched.logged(sms[:1000]), "stream@day": exported}
         sizes.append(calibrate_model(domains).estimator.validation.sizes[1])
     assert sizes[0] == 0 < sizes[1]
+
+
+def test_a_class_that_the_reference_lacks_has_no_baseline():
+    # The model gave `new` to two of the reference's documents, all of which are `old`.
+    baseline = Baseline.of(np.array([[8.0, 2, 0], [0, 0, 0], [0, 0, 0]]))
+    matrix = np.array([[0.5, 0.1, 0], [0, 0.4, 0], [0, 0, 0]])
+    confusion = Confusion(["old", "new"], matrix, 100, baseline, Uncertainty(0.01, 0.01))
+    old, new = map(confusion.of_class, confusion.classes)
+    assert (old.precision.baseline, old.recall.baseline) == pytest.approx((1, 0.8))
+    assert (new.precision.baseline, new.recall.baseline) == (None, None)
